@@ -1,0 +1,1 @@
+"""Moments, the isotropic filter and the model. Needs only torch, numpy and numba."""

@@ -1,0 +1,1 @@
+"""What a trained filter measures: theory predictions and ranked configurations."""

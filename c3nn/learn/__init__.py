@@ -1,0 +1,1 @@
+"""Splits, the two rounds of training, tuning and the scikit-learn estimator."""

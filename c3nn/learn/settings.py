@@ -1,0 +1,83 @@
+"""Everything that decides how one experiment is learned. Imports nothing heavy."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
+
+from c3nn.limits import MAX_FILTERS, MAX_ORDER, MAX_SIZE
+from c3nn.schema import Strict
+
+
+def _odd(size: int) -> int:
+    if size % 2 == 0:
+        raise ValueError(f"a filter's size must be odd, not {size}")
+    return size
+
+
+Size = Annotated[int, Field(ge=1, le=MAX_SIZE), AfterValidator(_odd)]
+Order = Annotated[int, Field(ge=1, le=MAX_ORDER)]
+Filters = Annotated[int, Field(ge=1, le=MAX_FILTERS)]
+Decay = Annotated[float, Field(gt=0, le=1)]
+Fraction = Annotated[float, Field(gt=0, lt=1)]
+Optimizer = Literal["Adam", "RMSprop", "SGD"]
+
+
+class Architecture(Strict):
+    """The model's shape."""
+
+    filters: Filters = 1
+    size: Size = 31
+    order: Order = 4
+    padding: Literal["zero", "valid", "periodic"] = "zero"
+
+
+class Hyperparameters(Strict):
+    """Round one's settings: Eq. 8's γ, and a learning rate that shrinks by φ each epoch."""
+
+    gamma: float = Field(0.002, ge=0)
+    learning_rate: PositiveFloat = 0.05
+    phi: Decay = 0.6
+    optimizer: Optimizer = "Adam"
+
+
+class Search(Strict):
+    """What tuning may choose from, as (lowest, highest). The defaults are the authors'.
+
+    `order`, `size` (in steps of 4) and `filters` are tuned only where given.
+    """
+
+    gamma: tuple[PositiveFloat, PositiveFloat] = (1e-3, 10.0)
+    learning_rate: tuple[PositiveFloat, PositiveFloat] = (1e-4, 1.0)
+    phi: tuple[Decay, Decay] = (0.01, 1.0)
+    optimizer: tuple[Optimizer, ...] = Field(("Adam", "RMSprop", "SGD"), min_length=1)
+    order: tuple[Order, Order] | None = None
+    size: tuple[Size, Size] | None = None
+    filters: tuple[Filters, Filters] | None = None
+
+    @model_validator(mode="after")
+    def _ranges_rise(self) -> Self:
+        for name, bounds in self:
+            if name != "optimizer" and bounds and bounds[0] > bounds[1]:
+                raise ValueError(f"{name} must be [lowest, highest], not {list(bounds)}")
+        return self
+
+
+class Split(Strict):
+    """`test` is a number of groups or a fraction of them; `validation` a fraction of the rest."""
+
+    validation: Fraction = 0.1
+    test: PositiveInt | Fraction = 0.2
+
+
+class Settings(Strict):
+    """One experiment. Giving `hyperparameters` fixes them, and nothing is tuned."""
+
+    model: Architecture = Architecture()
+    hyperparameters: Hyperparameters | None = None
+    search: Search = Search()
+    trials: PositiveInt = 20
+    epochs: PositiveInt = 100
+    batch_size: int = Field(256, ge=4)
+    split: Split = Split()
+    resamples: int = Field(200, ge=20)
+    seed: int = Field(0, ge=0)

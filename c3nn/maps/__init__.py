@@ -1,0 +1,1 @@
+"""Simulating, reading, observing and storing maps."""

@@ -1,0 +1,78 @@
+"""One class of maps, as every later stage sees it, wherever it came from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+
+class Maps(Protocol):
+    """Maps of shape (D, K, H, W) that need not be in memory. A numpy array is one.
+
+    `maps[indices]`, for an integer array, gives those maps; NaN marks a masked pixel.
+    """
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, indices: np.ndarray, /) -> np.ndarray: ...
+
+
+class Stack:
+    """Arrays of shape (D_i, K, H, W), of any real dtype and layout, read as one of float32.
+
+    Part i is multiplied by `units[i]` as it is read, which lets a store hold half precision.
+    """
+
+    def __init__(self, parts: Sequence[Any], units: Sequence[float] | None = None) -> None:
+        self.parts = parts
+        self.units = [1.0] * len(parts) if units is None else units
+        self.starts = np.cumsum([0, *(part.shape[0] for part in parts)])
+        self.shape: tuple[int, ...] = (int(self.starts[-1]), *parts[0].shape[1:])
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, indices: np.ndarray, /) -> np.ndarray:
+        maps = np.empty((len(indices), *self.shape[1:]), np.float32)
+        owners = np.searchsorted(self.starts, indices, side="right") - 1
+        for target, index, owner in zip(maps, indices, owners, strict=True):
+            target[...] = self.parts[owner][int(index - self.starts[owner])]
+            if self.units[owner] != 1:
+                target *= np.float32(self.units[owner])
+        return maps
+
+
+@dataclass(frozen=True)
+class FieldStatistics:
+    """What theory knows of a zero-mean simulated field, as it appears in the maps.
+
+    `xi[k, k', i]` is the correlation of channels k and k' at `separations[i]` pixels, which rise
+    from 0. A "gaussian" or "lognormal" field (with its `shift`) is known at every order, any
+    "other" at orders 1 and 2.
+    """
+
+    distribution: Literal["gaussian", "lognormal", "other"]
+    separations: np.ndarray
+    xi: np.ndarray
+    shift: float | None = None
+
+
+@dataclass(frozen=True)
+class MapSet:
+    """A named class of maps.
+
+    Maps with equal `groups` (strings, one a map) come from one sky or simulation, in this class
+    or in the other, and stay on one side of every split. `independent` is false where different
+    groups are recombinations of the same simulations. `source` is the phrase by which figures
+    name the maps' origin.
+    """
+
+    name: str
+    maps: Maps
+    groups: np.ndarray
+    source: str = "user's maps"
+    pixel_arcmin: float | None = None
+    independent: bool = True
+    statistics: FieldStatistics | None = None
