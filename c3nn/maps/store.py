@@ -1,0 +1,114 @@
+"""The map store: a folder of .npy shards that can be memory-mapped, and an index, store.json.
+
+A shard is an array (maps, K, H, W). It is made of blocks, such as the patches of one sky, each with
+a group and a unit by which its numbers are multiplied. No block depends on another, so the maps do
+not depend on the sharding.
+"""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from c3nn.errors import InputError
+from c3nn.files import read_json, whole, write_json
+from c3nn.maps.mapset import FieldStatistics, MapSet, Stack
+
+INDEX = "store.json"
+
+
+class Block(NamedTuple):
+    """Maps of one group, shape (maps, K, H, W)."""
+
+    group: str
+    maps: np.ndarray
+
+
+def write_shard(path: Path, blocks: Iterable[Block], *, compact: bool, **notes: Any) -> None:
+    """Stream `blocks` (at least one) to `path`, and list them, with `notes`, in its .json twin.
+
+    A `compact` shard holds int16 in units of 1/32767 of each block's peak, and cannot hold a mask.
+    It has half the size of float32, and converts much faster than float16.
+    """
+    dtype = np.dtype("<i2" if compact else "<f4")
+    listed: list[dict[str, Any]] = []
+    with whole(path) as partial, partial.open("wb") as file:
+
+        def write_header(*shape: int) -> None:
+            header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
+            np.lib.format.write_array_header_1_0(file, header)
+
+        for group, maps in blocks:
+            if not listed:
+                write_header(0, *maps.shape[1:])
+            unit = (float(np.abs(maps).max()) or 1.0) / 32767 if compact else 1.0
+            file.write(np.ascontiguousarray(np.rint(maps / unit) if compact else maps, dtype))
+            listed.append({"group": group, "maps": len(maps), "unit": unit})
+        # numpy pads the header so that the first axis can grow in place.
+        file.seek(0)
+        write_header(sum(block["maps"] for block in listed), *maps.shape[1:])
+    write_json(path.with_suffix(".json"), {"format": 1, **notes, "blocks": listed})
+
+
+def write_index(
+    path: Path,
+    shards: Sequence[Path],
+    *,
+    name: str,
+    statistics: FieldStatistics | None,
+    provenance: dict[str, Any],
+) -> None:
+    """Join shards that lie beside or below `path`, and whose notes give the maps' origin."""
+    listings = [read_json(shard.with_suffix(".json"), version=1) for shard in shards]
+    files = [
+        {"file": shard.relative_to(path.parent).as_posix(), "blocks": listing["blocks"]}
+        for shard, listing in zip(shards, listings, strict=True)
+    ]
+    if not any(block["maps"] for file in files for block in file["blocks"]):
+        raise InputError(f"{name}: the mask covers too much of every patch; lower patches.min_seen")
+    theory = statistics and {
+        **vars(statistics),
+        "separations": statistics.separations.tolist(),
+        "xi": statistics.xi.tolist(),
+    }
+    origin = {key: listings[0][key] for key in ("source", "pixel_arcmin", "independent")}
+    index = {"format": 1, "name": name, **origin, "provenance": provenance}
+    write_json(path, {**index, "shards": files, "statistics": theory})
+
+
+def open_store(folder: Path | str) -> MapSet:
+    """The maps in a store, memory-mapped."""
+    folder = Path(folder)
+    index = read_json(folder / INDEX, version=1)
+    parts, units, groups = [], [], []
+    for shard in index["shards"]:
+        maps = _open_shard(folder / shard["file"], sum(block["maps"] for block in shard["blocks"]))
+        for block in shard["blocks"]:
+            count = block["maps"]
+            parts.append(maps[:count])
+            units.append(block["unit"])
+            groups += [block["group"]] * count
+            maps = maps[count:]
+    if theory := index["statistics"]:
+        arrays = {key: np.array(theory[key]) for key in ("separations", "xi")}
+        theory = FieldStatistics(**{**theory, **arrays})
+    return MapSet(
+        name=index["name"],
+        maps=Stack(parts, units),
+        groups=np.array(groups),
+        source=index["source"],
+        pixel_arcmin=index["pixel_arcmin"],
+        independent=index["independent"],
+        statistics=theory,
+    )
+
+
+def _open_shard(path: Path, count: int) -> np.ndarray:
+    try:
+        maps = np.load(path, mmap_mode="r")
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(f"{path}: this shard of the store cannot be read ({error})") from error
+    if len(maps) != count:
+        raise InputError(f"{path}: holds {len(maps)} maps, and {INDEX} lists {count}")
+    return np.asarray(maps)
