@@ -1,11 +1,16 @@
 """The Born projection of matter shells into convergence, for simulated and N-body shells alike."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
-from astropy.cosmology import Flatw0waCDM
 
 from c3nn.maps.settings import Cosmology
+
+if TYPE_CHECKING:
+    from astropy.cosmology import Flatw0waCDM
 
 HUBBLE_DISTANCE = 2997.92458  # c/H0 in Mpc/h
 _CACHED_PIXELS = 1 << 15
@@ -13,6 +18,8 @@ _CACHED_PIXELS = 1 << 15
 
 def background(cosmology: Cosmology) -> Flatw0waCDM:
     """The expansion history. Massive neutrinos count as matter, as they do at lensing redshifts."""
+    from astropy.cosmology import Flatw0waCDM
+
     return Flatw0waCDM(
         H0=100 * cosmology.h, Om0=cosmology.omega_m, w0=cosmology.w0, wa=cosmology.wa, Tcmb0=2.7255
     )

@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 from ducc0.healpix import Healpix_Base
 
+from c3nn.maps.harmonics import nside_of
 from c3nn.maps.settings import PATCHES_PER_SKY, Patches
 
 ARCMIN = np.pi / 10800
@@ -12,10 +13,11 @@ ROLL = np.pi / 4
 
 
 def centres() -> tuple[np.ndarray, np.ndarray]:
-    """Longitudes and latitudes, in radians, of 60 Fibonacci points less the two at the poles."""
+    """Longitudes and latitudes, in radians, of 60 Fibonacci points less the first and last."""
     index = np.arange(1, PATCHES_PER_SKY + 1)
     golden_angle = np.pi * (3 - np.sqrt(5))
-    return index * golden_angle % (2 * np.pi), np.arcsin(1 - 2 * index / (PATCHES_PER_SKY + 1))
+    height = 1 - (2 * index + 1) / (PATCHES_PER_SKY + 2)
+    return index * golden_angle % (2 * np.pi), np.arcsin(height)
 
 
 @lru_cache(maxsize=2)
@@ -32,10 +34,6 @@ def pixels(nside: int, patches: Patches) -> np.ndarray:
     sphere = Healpix_Base(nside, "RING")
     axes = zip(centre, right, up, strict=True)
     return np.array([sphere.vec2pix(c + x * r + y * u) for c, r, u in axes])
-
-
-def nside_of(sky: np.ndarray) -> int:
-    return round((sky.shape[-1] / 12) ** 0.5)
 
 
 def cut(sky: np.ndarray, patches: Patches | None = None) -> np.ndarray:

@@ -156,7 +156,7 @@ class Patches(Strict):
 
 
 class Dataset(Strict):
-    """A source, with the shape `noise` of a survey and then a Gaussian beam of FWHM `smoothing`′."""
+    """A source, with a survey's shape `noise` and then a Gaussian beam of FWHM `smoothing`′."""
 
     source: str
     noise: str | None = None

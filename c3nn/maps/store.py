@@ -25,8 +25,16 @@ class Block(NamedTuple):
     maps: np.ndarray
 
 
-def write_shard(path: Path, blocks: Iterable[Block], *, compact: bool, **notes: Any) -> None:
-    """Stream `blocks` (at least one) to `path`, and list them, with `notes`, in its .json twin.
+class Origin(NamedTuple):
+    """The fields of a MapSet that say where its maps come from."""
+
+    source: str
+    pixel_arcmin: float | None
+    independent: bool
+
+
+def write_shard(path: Path, blocks: Iterable[Block], origin: Origin, *, compact: bool) -> None:
+    """Stream `blocks` (at least one) to `path`, and list them in its .json twin.
 
     A `compact` shard holds int16 in units of 1/32767 of each block's peak, and cannot hold a mask.
     It has half the size of float32, and converts much faster than float16.
@@ -48,7 +56,7 @@ def write_shard(path: Path, blocks: Iterable[Block], *, compact: bool, **notes: 
         # numpy pads the header so that the first axis can grow in place.
         file.seek(0)
         write_header(sum(block["maps"] for block in listed), *maps.shape[1:])
-    write_json(path.with_suffix(".json"), {"format": 1, **notes, "blocks": listed})
+    write_json(path.with_suffix(".json"), {"format": 1, **origin._asdict(), "blocks": listed})
 
 
 def write_index(
@@ -59,7 +67,7 @@ def write_index(
     statistics: FieldStatistics | None,
     provenance: dict[str, Any],
 ) -> None:
-    """Join shards that lie beside or below `path`, and whose notes give the maps' origin."""
+    """Join shards that lie beside or below `path` into a store."""
     listings = [read_json(shard.with_suffix(".json"), version=1) for shard in shards]
     files = [
         {"file": shard.relative_to(path.parent).as_posix(), "blocks": listing["blocks"]}
@@ -72,7 +80,7 @@ def write_index(
         "separations": statistics.separations.tolist(),
         "xi": statistics.xi.tolist(),
     }
-    origin = {key: listings[0][key] for key in ("source", "pixel_arcmin", "independent")}
+    origin = {key: listings[0][key] for key in Origin._fields}
     index = {"format": 1, "name": name, **origin, "provenance": provenance}
     write_json(path, {**index, "shards": files, "statistics": theory})
 
@@ -93,15 +101,8 @@ def open_store(folder: Path | str) -> MapSet:
     if theory := index["statistics"]:
         arrays = {key: np.array(theory[key]) for key in ("separations", "xi")}
         theory = FieldStatistics(**{**theory, **arrays})
-    return MapSet(
-        name=index["name"],
-        maps=Stack(parts, units),
-        groups=np.array(groups),
-        source=index["source"],
-        pixel_arcmin=index["pixel_arcmin"],
-        independent=index["independent"],
-        statistics=theory,
-    )
+    origin = {key: index[key] for key in Origin._fields}
+    return MapSet(index["name"], Stack(parts, units), np.array(groups), statistics=theory, **origin)
 
 
 def _open_shard(path: Path, count: int) -> np.ndarray:

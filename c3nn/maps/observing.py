@@ -1,0 +1,119 @@
+"""Shape noise, then Gaussian smoothing, for skies and flat maps. NaN marks a masked pixel."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from c3nn.errors import InputError
+from c3nn.maps import harmonics, patches
+from c3nn.maps.harmonics import Harmonics
+from c3nn.maps.patches import ARCMIN
+from c3nn.maps.settings import Observation
+from c3nn.seeds import stream
+
+FWHM_PER_SIGMA = np.sqrt(8 * np.log(2))
+
+# Multipoles that the beam damps by more than this are left out of the transforms.
+_BEAM_FLOOR = 1e-3
+# A pixel with less than this share of its beam unmasked has no reliable average.
+_LEAST_COVER = 0.01
+
+
+def beam(fwhm_arcmin: float, nside: int) -> np.ndarray:
+    """exp(−ℓ(ℓ + 1)σ²/2) from ℓ = 0, for as long as it matters and the pixels resolve it."""
+    ell = np.arange(3 * nside)
+    window = np.exp(-ell * (ell + 1) * (fwhm_arcmin * ARCMIN / FWHM_PER_SIGMA) ** 2 / 2)
+    return window[window > _BEAM_FLOOR]
+
+
+def noise_power(observation: Observation, channels: int) -> np.ndarray:
+    """Each channel's ε²/n in steradians: the noise's C_ℓ, and its variance times a pixel's area."""
+    if observation.noise is None:
+        return np.zeros(channels)
+    density = np.array(observation.noise.density)
+    if density.ndim and len(density) != channels:
+        raise InputError(
+            f"{observation.name}: the noise has {len(density)} densities, "
+            f"and the maps have {channels} channel(s)"
+        )
+    return np.full(channels, observation.noise.ellipticity**2 / density * ARCMIN**2)
+
+
+def observe_sky(
+    sky: np.ndarray | Harmonics, observation: Observation, seed: int, number: int
+) -> np.ndarray:
+    """The noisy, smoothed patches (at most 58, K, side, side) of sky `number`."""
+    kept = isinstance(sky, Harmonics)
+    channels, nside = sky if kept else (sky, harmonics.nside_of(sky))  # type: ignore[arg-type]
+    index = patches.pixels(nside, observation.patches)
+    observe = _observe_harmonics if kept else _observe_pixels
+    maps = [
+        observe(channel, nside, observation.smoothing, power, rng)[index]
+        for channel, power, rng in _with_noise(channels, observation, seed, number)
+    ]
+    return patches.well_seen(np.stack(maps, axis=1), observation.patches)
+
+
+def observe_flat(
+    channels: np.ndarray, pixel_arcmin: float, observation: Observation, seed: int, number: int
+) -> np.ndarray:
+    """The noisy, smoothed flat map `number`, (K, H, W). Beyond its border counts as masked."""
+    from scipy.ndimage import gaussian_filter
+
+    sigma = observation.smoothing / FWHM_PER_SIGMA / pixel_arcmin
+    maps = []
+    for channel, power, rng in _with_noise(channels, observation, seed, number):
+        noisy = _add_noise(channel, power / (pixel_arcmin * ARCMIN) ** 2, rng)
+        maps.append(_average_seen(noisy, lambda x: gaussian_filter(x, sigma, mode="constant")))
+    return np.array(maps)
+
+
+def _with_noise(
+    channels: np.ndarray, observation: Observation, seed: int, number: int
+) -> Iterator[tuple[np.ndarray, float, np.random.Generator]]:
+    for k, power in enumerate(noise_power(observation, len(channels))):
+        yield channels[k], power, stream(seed, f"noise of {observation.name}", number, k)
+
+
+def _add_noise(values: np.ndarray, variance: float, rng: np.random.Generator) -> np.ndarray:
+    if not variance:
+        return values
+    return values + np.float32(variance**0.5) * rng.standard_normal(values.shape, np.float32)
+
+
+def _observe_pixels(
+    sky: np.ndarray, nside: int, fwhm: float, power: float, rng: np.random.Generator
+) -> np.ndarray:
+    sky = _add_noise(sky, power * len(sky) / (4 * np.pi), rng)
+    if not fwhm:
+        return sky
+    window = beam(fwhm, nside)
+
+    def smooth(values: np.ndarray) -> np.ndarray:
+        alm = harmonics.analyse(values, len(window) - 1)
+        return harmonics.synthesise(harmonics.multiply(alm, window), nside)
+
+    return _average_seen(sky, smooth) if np.isnan(sky).any() else smooth(sky)
+
+
+def _observe_harmonics(
+    alm: np.ndarray, nside: int, fwhm: float, power: float, rng: np.random.Generator
+) -> np.ndarray:
+    if not fwhm:
+        return _observe_pixels(harmonics.synthesise(alm, nside), nside, fwhm, power, rng)
+    window = beam(fwhm, nside)
+    if not power:
+        window = window[: harmonics.lmax_of(alm) + 1]
+    alm = harmonics.multiply(alm, window)
+    if power:
+        # White noise in the pixels is white in the harmonics too, and this saves a transform.
+        alm += harmonics.draw(power * window**2, rng)
+    return harmonics.synthesise(alm, nside)
+
+
+def _average_seen(values: np.ndarray, smooth: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """smooth(values·seen) / smooth(seen): an average over unmasked pixels, which does not sag."""
+    seen = ~np.isnan(values)
+    cover = smooth(seen.astype(np.float32))
+    cover[~seen | (cover < _LEAST_COVER * cover.max())] = np.nan
+    return smooth(np.where(seen, values, np.float32(0))) / cover

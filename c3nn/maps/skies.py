@@ -1,0 +1,127 @@
+"""Full skies from any source, and the files in which projected ones are kept."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from c3nn.errors import InputError
+from c3nn.files import whole
+from c3nn.maps import born, harmonics
+from c3nn.maps.fields import lognormal_sky
+from c3nn.maps.harmonics import Harmonics
+from c3nn.maps.plan import shard_count
+from c3nn.maps.readers.settings import SkyFiles
+from c3nn.maps.redshifts import distributions
+from c3nn.maps.settings import Lightcone, RandomSky, Recipe
+from c3nn.seeds import stream
+
+# N-body skies are kept down to 2.6′, below half a patch pixel.
+_KEPT_LMAX = 4096
+_HALF_PEAK = 30_000
+
+
+class Skies(NamedTuple):
+    """Some of a source's skies. `read(i)` is sky i, (K, pixels) in RING order or its harmonics."""
+
+    groups: dict[int, str]
+    read: Callable[[int], np.ndarray | Harmonics]
+    channels: int
+    source: str
+    independent: bool = True
+
+
+def load(path: Path) -> np.lib.npyio.NpzFile:
+    """Open an .npz file that an earlier stage wrote."""
+    arrays = np.load(path)
+    if arrays.get("format") != 1:
+        raise InputError(f"{path}: is not of format 1; delete it and run again")
+    return arrays
+
+
+def save(path: Path, **arrays: object) -> None:
+    with whole(path) as partial:
+        np.savez(partial, format=1, **arrays)  # type: ignore[arg-type]
+
+
+def open_shard(recipe: Recipe, prepared: Path, shard: int) -> Skies:
+    """One shard's skies, which are drawn, projected or read when asked for."""
+    source = recipe.source
+    if isinstance(source, SkyFiles):
+        from c3nn.maps.readers.skies import open_skies
+
+        files = open_skies(source, recipe.redshifts and distributions(recipe.redshifts))
+        share = np.array_split(np.arange(len(files.groups)), shard_count(recipe))[shard]
+        groups = {sky: files.groups[sky] for sky in share.tolist()}
+        return Skies(groups, files.read, files.channels, files.source, files.independent)
+
+    assert isinstance(source, Lightcone | RandomSky)
+    with load(prepared) as arrays:
+        model = dict(arrays)
+    share = range(source.skies)[shard * source.skies_per_shard :][: source.skies_per_shard]
+    groups = {sky: str(sky) for sky in share}
+    if isinstance(source, Lightcone):
+        channels = len(model["weights"])
+        return Skies(
+            groups,
+            lambda sky: _lightcone(source, model, recipe.seed, sky),
+            channels,
+            "lognormal lightcone",
+        )
+    return Skies(groups, lambda sky: _random(source, model, recipe.seed, sky), 1, "random skies")
+
+
+def _lightcone(source: Lightcone, model: dict[str, np.ndarray], seed: int, sky: int) -> np.ndarray:
+    contrasts = (
+        lognormal_sky(gaussian, source.nside, stream(seed, "shell", source.realisation, sky, shell))
+        for shell, gaussian in enumerate(model["gaussian"])
+    )
+    return born.project(model["weights"], contrasts)
+
+
+def _random(source: RandomSky, model: dict[str, np.ndarray], seed: int, sky: int) -> np.ndarray:
+    rng = stream(seed, "sky", source.realisation, sky)
+    if source.distribution == "lognormal":
+        kappa = np.float32(model["shift"]) * lognormal_sky(model["gaussian"], source.nside, rng)
+    else:
+        kappa = harmonics.synthesise(harmonics.draw(model["spectra"][0, 0], rng), source.nside)
+    return kappa[None] - np.float32(kappa.mean(dtype=np.float64))
+
+
+def keep(path: Path, skies: Skies, order: Iterable[int], lmax: int | None) -> None:
+    """Keep the skies numbered in `order` as half-precision harmonics up to `lmax`.
+
+    Smoothing starts from harmonics, and they take a sixth of the room of float32 pixels.
+    """
+    arrays = {}
+    for number in order:
+        sky = np.asarray(skies.read(number))
+        nside = harmonics.nside_of(sky)
+        limit = lmax or min(3 * nside - 1, _KEPT_LMAX)
+        parts = np.array([harmonics.analyse(channel, limit) for channel in sky]).view(np.float32)
+        unit = np.abs(parts).max(axis=1, keepdims=True) / np.float32(_HALF_PEAK)
+        arrays |= {f"alm{number}": (parts / unit).astype(np.float16), f"unit{number}": unit}
+    save(
+        path,
+        numbers=list(skies.groups),
+        groups=list(skies.groups.values()),
+        nside=nside,
+        channels=skies.channels,
+        source=skies.source,
+        independent=skies.independent,
+        **arrays,
+    )
+
+
+def open_kept(path: Path) -> Skies:
+    """The skies that `keep` wrote."""
+
+    def read(number: int) -> Harmonics:
+        with load(path) as kept:
+            parts = kept[f"alm{number}"] * kept[f"unit{number}"]
+            return Harmonics(parts.view(np.complex64), kept["nside"].item())
+
+    with load(path) as kept:
+        groups = dict(zip(kept["numbers"].tolist(), kept["groups"].tolist(), strict=True))
+        return Skies(groups, read, *(kept[key].item() for key in Skies._fields[2:]))

@@ -1,0 +1,83 @@
+"""The two-point function of simulated fields, as it appears in the stored maps."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+from ducc0.healpix import Healpix_Base
+
+from c3nn.maps import harmonics, patches
+from c3nn.maps.fields import flat_correlation
+from c3nn.maps.mapset import FieldStatistics
+from c3nn.maps.observing import beam, noise_power
+from c3nn.maps.settings import FlatGaussian, Lightcone, Observation, Patches, RandomSky
+from c3nn.seeds import stream
+
+# In pixels: the diagonal of the largest filter, and how far every lattice distance is listed.
+_FARTHEST = 145
+_ALL_LISTED = 16
+_PAIRS = 20_000
+
+
+def flat_statistics(field: FlatGaussian) -> FieldStatistics:
+    separations = np.array([np.hypot(*lags[0]) for lags in _lags(field.side)])
+    xi = flat_correlation(field, separations)
+    return FieldStatistics("gaussian", separations, xi[None, None])
+
+
+def sky_statistics(
+    source: RandomSky | Lightcone, model: dict[str, np.ndarray], observation: Observation
+) -> FieldStatistics:
+    """ξ of the observed sky, averaged over the true angles between pairs of patch pixels.
+
+    Those differ from separation × pixel size: the projection shrinks them towards a patch's edge,
+    and each end moves to the nearest HEALPix centre.
+    """
+    spectra = model["spectra"]
+    noise = np.diag(noise_power(observation, len(spectra)))[..., None]
+    if observation.smoothing:
+        window = beam(observation.smoothing, source.nside)
+        spectra = np.pad(spectra, [(0, 0), (0, 0), (0, len(window))])[..., : len(window)]
+        spectra = (spectra + noise) * window**2
+
+    lags = list(_lags(observation.patches.side))
+    angles = np.array(list(_pair_angles(source.nside, observation.patches, lags)))
+    step = 0.1 / spectra.shape[-1]
+    bins = np.rint(angles / step).astype(np.int32)
+    table = harmonics.correlation(spectra, np.minimum(step * np.arange(bins.max() + 1), np.pi))
+    xi = np.stack([table[..., pairs].mean(axis=-1) for pairs in bins], axis=-1)
+    if not observation.smoothing:
+        xi += noise * 3 * source.nside**2 / np.pi * (angles == 0).mean(axis=1)
+
+    distribution: Literal["gaussian", "lognormal", "other"] = "other"
+    changed = observation.noise or observation.smoothing
+    if isinstance(source, RandomSky) and (source.distribution == "gaussian" or not changed):
+        distribution = source.distribution
+    shift = float(model["shift"]) if distribution == "lognormal" else None
+    return FieldStatistics(distribution, np.array([np.hypot(*lag[0]) for lag in lags]), xi, shift)
+
+
+def _lags(side: int) -> Iterator[np.ndarray]:
+    """For each listed separation, the steps (n, 2) of that length, with a row step of 0 or more."""
+    reach = min(side - 1, _FARTHEST + 1)
+    steps = np.mgrid[0 : reach + 1, -reach : reach + 1].reshape(2, -1).T
+    squares = (steps**2).sum(axis=1)
+    distinct = np.unique(squares[squares <= (_FARTHEST + 1) ** 2])
+    # Further out, one in every half pixel is enough to interpolate.
+    new_half_pixel = np.diff((2 * np.sqrt(distinct)).astype(int), append=-1) != 0
+    for square in distinct[(distinct <= _ALL_LISTED**2) | new_half_pixel]:
+        yield steps[squares == square]
+
+
+def _pair_angles(nside: int, layout: Patches, lags: list[np.ndarray]) -> Iterator[np.ndarray]:
+    """For each separation, the angles on the sky of a fixed random sample of such pairs."""
+    directions = Healpix_Base(nside, "RING").pix2vec(patches.pixels(nside, layout))
+    rng = stream(0, "pairs")
+    patch = rng.integers(len(directions), size=_PAIRS)
+    choice, row, column = rng.random((3, _PAIRS))
+    for steps in lags:
+        down, across = steps[(choice * len(steps)).astype(int)].T
+        y = (row * (layout.side - down)).astype(int)
+        x = (column * (layout.side - abs(across))).astype(int) - np.minimum(across, 0)
+        chords = directions[patch, y, x] - directions[patch, y + down, x + across]
+        yield 2 * np.arcsin(np.linalg.norm(chords, axis=1) / 2)
