@@ -66,7 +66,9 @@ class MapSet:
     Maps with equal `groups` (strings, one a map) come from one sky or simulation, in this class
     or in the other, and stay on one side of every split. `independent` is false where different
     groups are recombinations of the same simulations. `source` is the phrase by which figures
-    name the maps' origin.
+    name the maps' origin, and `origin` the path by which errors do. `masked` is false where the
+    maps are known to hold no NaN. `mask_dependent` is true where the pixels that are seen depend
+    on the mask, as after smoothing inside it.
     """
 
     name: str
@@ -76,3 +78,6 @@ class MapSet:
     pixel_arcmin: float | None = None
     independent: bool = True
     statistics: FieldStatistics | None = None
+    origin: str = ""
+    masked: bool = True
+    mask_dependent: bool = False

@@ -1,0 +1,177 @@
+"""Moments and moment maps (Eqs. 1 to 3) of any maps under any weights."""
+
+from typing import Any, Literal, get_args
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from c3nn.core import numba_loops, torch_loops
+from c3nn.core.engine import Engine
+from c3nn.core.grid import make_grid
+from c3nn.core.plan import make_plan
+from c3nn.errors import InputError
+from c3nn.limits import check_model
+
+Padding = Literal["zero", "valid", "periodic"]
+
+DEVICE_LOOPS = {"cpu": numba_loops}  # every other device runs `torch_loops`
+
+
+def moments(
+    maps: Tensor, weights: Tensor, order: int, padding: Padding = "zero", *, mirrored: bool = False
+) -> Tensor:
+    """The moments c¹ … c^order: the means over each map of `moment_maps` (Eq. 3).
+
+    Maps (D, K, H, W) and weights (A, K, F, F) give (D, A, order) as float64, cⁿ in the units of
+    (weights × maps)ⁿ. The result is differentiable in both.
+
+    A NaN pixel is masked: it joins no tuple, and each moment is divided by the fraction of its
+    tuples, weighted by |w|, that are left.
+
+    `mirrored` promises that the weights are even along both axes, however they vary. Their
+    gradient is then averaged over mirror images, which is much faster.
+
+    >>> maps = torch.tensor([[[[1.0, 2.0, 3.0]]]])
+    >>> moments(maps, torch.ones(1, 1, 3, 3), order=3).mul(3).round().tolist()
+    [[[14.0, 19.0, 6.0]]]
+    """
+    maps, weights = _checked(maps, weights, order, padding)
+    profile = _profile(maps)
+    if not np.isnan(profile).any():
+        return _Problem(maps, weights, order, padding, profile, mirrored).moments()
+
+    masked = maps.isnan()
+    masks = masked[:1] if (masked == masked[0]).all() else masked
+    kept = torch.cat([torch.ones_like(masks[:1]), ~masks]).to(maps.dtype)
+    tuples = moments(kept, weights.abs(), order, padding, mirrored=mirrored)
+    possible = tuples[1:] > 0
+    correction = possible * tuples[:1] / tuples[1:].where(possible, 1)
+    return correction * moments(maps.where(~masked, 0), weights, order, padding, mirrored=mirrored)
+
+
+def moment_maps(maps: Tensor, weights: Tensor, order: int, padding: Padding = "zero") -> Tensor:
+    """The moment maps C¹ … C^order (Eq. 1), (D, A, order, H, W) as float64.
+
+    Cⁿ(x) is the sum, over every set of n distinct (channel k, filter pixel a), of the product of
+    their w[α,k,a] · S[k,x+a]. Beyond its edge a map is "zero" or "periodic"; with "valid" padding
+    the filter stays inside, and H and W shrink by F − 1. A NaN pixel joins no set.
+    """
+    maps, weights = _checked(maps, weights, order, padding)
+    maps = maps.where(~maps.isnan(), 0)
+    return _Problem(maps, weights, order, padding, _profile(maps), False).moment_maps()
+
+
+class _Problem:
+    """One call's maps and weights, planned and in scaled units."""
+
+    def __init__(
+        self,
+        maps: Tensor,
+        weights: Tensor,
+        order: int,
+        padding: Padding,
+        profile: np.ndarray,
+        mirrored: bool,
+    ) -> None:
+        if np.isinf(profile).any():
+            raise InputError("the maps hold values that are infinite, or beyond 1e30")
+        size = weights.shape[2]
+        margin = 0 if padding == "zero" else size // 2
+        if padding == "periodic":
+            y, x = (torch.arange(-margin, side + margin) % side for side in maps.shape[2:])
+            maps = maps[..., y[:, None], x].contiguous()
+        height, width = maps.shape[2:]
+        pixels = (height - 2 * margin) * (width - 2 * margin)
+        self.maps, self.order = maps, order
+        self.plan = plan = make_plan(weights.numpy(force=True), profile, order, pixels, maps.dtype)
+        self.grid = make_grid((height, width), size, margin, mirrored, plan.dtype, maps.device)
+        scale = plan.channel_units / plan.filter_units[:, None]
+        self.weights = weights * weights.new_tensor(scale)[..., None, None]
+        self.units = weights.new_tensor(plan.filter_units[:, None] ** np.arange(1, order + 1))
+
+    def moments(self) -> Tensor:
+        if self.maps.requires_grad and torch.is_grad_enabled():
+            return self.moment_maps().mean(dim=(3, 4))
+        slopes = self.weights.requires_grad
+        scaled = _Moments.apply(self.weights, self, slopes)
+        noise = scaled.detach() * (scaled.abs() < scaled.new_tensor(self.plan.noise_floor))
+        return (scaled - noise) * self.units
+
+    def moment_maps(self) -> Tensor:
+        taped = torch.is_grad_enabled() and (self.maps.requires_grad or self.weights.requires_grad)
+        maps, loops = (self.maps, torch_loops) if taped else (self.maps.detach(), _loops(self.maps))
+        engine = Engine(self.weights, self.plan, self.grid, self.order, self.order, loops)
+        units = self.units[..., None, None]
+        chunks = maps.split(self.chunk(_loops(maps)))
+        return torch.cat(loops.run(lambda chunk: engine.moment_maps(chunk) * units, chunks))
+
+    def chunk(self, loops: Any) -> int:
+        """How many maps to work on at once."""
+        planes = self.order * (self.maps.shape[1] + len(self.weights))
+        return int(np.clip(loops.WORKING_SET // (planes * self.grid.inside.numel()), 1, 64))
+
+
+class _Moments(torch.autograd.Function):
+    """Scaled moments, whose backward pass is a product with the Jacobian kept from the forward."""
+
+    @staticmethod
+    def forward(ctx: Any, weights: Tensor, problem: _Problem, slopes: bool) -> Tensor:
+        maps, order = problem.maps.detach(), problem.order
+        loops = _loops(maps)
+        engine = Engine(weights.detach(), problem.plan, problem.grid, order, order - 1, loops)
+        chunks = maps.split(problem.chunk(loops))
+        values, ctx.jacobians = zip(
+            *loops.run(lambda chunk: engine.moments(chunk, slopes), chunks), strict=True
+        )
+        ctx.cells, ctx.pixels = engine.cells, problem.grid.pixels
+        return torch.cat(values)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
+        def pull_back(chunk: tuple[Tensor, Tensor]) -> Tensor:
+            slope, jacobian = chunk
+            return (slope[..., None, :] @ jacobian.double()).sum(dim=(0, 2))
+
+        chunks = zip(upstream.detach().split(len(ctx.jacobians[0])), ctx.jacobians, strict=True)
+        gradient = sum(_loops(upstream).run(pull_back, chunks)) / ctx.pixels
+        return gradient[:, ctx.cells], None, None
+
+
+def _loops(tensor: Tensor) -> Any:
+    return DEVICE_LOOPS.get(tensor.device.type, torch_loops)
+
+
+def _profile(maps: Tensor) -> np.ndarray:
+    loops = _loops(maps)
+    chunks = maps.detach().split(max(1, 2 * loops.WORKING_SET // maps[0].numel()))
+    return torch.cat(loops.run(loops.profile, chunks)).numpy(force=True)
+
+
+def _checked(maps: Tensor, weights: Tensor, order: int, padding: str) -> tuple[Tensor, Tensor]:
+    """The maps as contiguous float32 or float64, and the weights as float64 beside them."""
+    maps, weights = torch.as_tensor(maps), torch.as_tensor(weights)
+    if maps.ndim != 4 or 0 in maps.shape or maps.is_complex():
+        raise InputError(
+            "maps must be real, of shape (maps, channels, height, width) and not empty, "
+            f"but have shape {tuple(maps.shape)}"
+        )
+    if weights.ndim != 4 or weights.shape[1:3] != (maps.shape[1], weights.shape[3]):
+        raise InputError(
+            f"for maps with {maps.shape[1]} channels, weights must have shape "
+            f"(filters, {maps.shape[1]}, size, size), not {tuple(weights.shape)}"
+        )
+    check_model(filters=len(weights), size=weights.shape[2], order=order)
+    if padding not in get_args(Padding):
+        raise InputError(f"padding must be one of {get_args(Padding)}, not {padding!r}")
+    if padding == "valid" and weights.shape[2] > min(maps.shape[2:]):
+        raise InputError(
+            f"with valid padding a filter of size {weights.shape[2]} must fit in the maps, "
+            f"which are {maps.shape[2]} x {maps.shape[3]}"
+        )
+    if not weights.isfinite().all():
+        raise InputError("the weights must be finite")
+    dtype = torch.float64 if maps.dtype == torch.float64 else torch.float32
+    return maps.to(dtype).contiguous(), weights.to(maps.device, torch.float64)

@@ -1,0 +1,112 @@
+"""The network of Figure 1: isotropic filter, moments, batch norm and a logistic head."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from c3nn.core.filter import IsotropicFilter
+from c3nn.core.functional import Padding, moments
+from c3nn.limits import check_model
+
+
+def best_device() -> torch.device:
+    """A CUDA GPU if there is one, else the CPU."""
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def mean_and_scale(features: Tensor) -> tuple[Tensor, Tensor]:
+    """Each column's mean and standard deviation, which is 0 for a constant column.
+
+    Moments span 1e±100, so there is no epsilon, and they are squared only after scaling.
+    """
+    peak = features.detach().abs().amax(dim=0)
+    unit = peak.where(peak > 0, 1)
+    variance, mean = torch.var_mean(features / unit, dim=0, correction=0)
+    varies = variance > 1e-26  # what is less is float64's rounding
+    return mean * unit, variance.where(varies, 1).sqrt() * unit * varies
+
+
+def standardize(features: Tensor, mean: Tensor, scale: Tensor) -> Tensor:
+    """(features − mean) / scale, where a feature of scale 0 carries nothing and gives 0."""
+    return (features - mean) / scale.where(scale > 0, 1) * (scale > 0)
+
+
+class MomentNorm(nn.Module):
+    """Batch norm that is blind to the features' units, with no parameters of its own."""
+
+    mean: Tensor
+    scale: Tensor
+    batches: Tensor
+
+    def __init__(self, features: int, momentum: float = 0.1) -> None:
+        super().__init__()
+        self.momentum = momentum
+        self.register_buffer("mean", torch.zeros(features, dtype=torch.float64))
+        self.register_buffer("scale", torch.ones(features, dtype=torch.float64))
+        self.register_buffer("batches", torch.tensor(0))
+
+    def forward(self, features: Tensor) -> Tensor:
+        if not self.training:
+            return standardize(features, self.mean, self.scale)
+        mean, scale = mean_and_scale(features)
+        with torch.no_grad():
+            # The first batch replaces the initial values, which know nothing of the units.
+            self.batches += 1
+            rate = self.batches.double().reciprocal().clamp(min=self.momentum)
+            self.mean.copy_((1 - rate) * self.mean + rate * mean)
+            self.scale.copy_((1 - rate) * self.scale + rate * scale)
+        return standardize(features, mean, scale)
+
+    @torch.no_grad()
+    def calibrate(self, features: Tensor) -> None:
+        """Replace the running statistics by those of `features`."""
+        self.mean, self.scale = mean_and_scale(features)
+        self.batches.fill_(round(1 / self.momentum))
+
+
+class C3NN(nn.Module):
+    """Maps (D, channels, H, W) to logits (D,): β · norm(c) + ε, with c the moments (Eq. 7).
+
+    The maps may be in any units and of any height and width. `filter()` gives the weights.
+
+    >>> model = C3NN(channels=2, size=5, order=3)
+    >>> model(torch.randn(8, 2, 20, 30)).shape
+    torch.Size([8])
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        filters: int = 1,
+        size: int = 31,
+        order: int = 4,
+        padding: Padding = "zero",
+        *,
+        basis: np.ndarray | None = None,
+        generator: torch.Generator | None = None,
+    ) -> None:
+        super().__init__()
+        check_model(filters=filters, size=size, order=order)
+        self.order, self.padding = order, padding
+        self.filter = IsotropicFilter(channels, filters, size, basis=basis, generator=generator)
+        self.norm = MomentNorm(filters * order)
+        self.head = nn.Linear(filters * order, 1)
+        bound = (filters * order) ** -0.5
+        nn.init.uniform_(self.head.weight, -bound, bound, generator=generator)
+        nn.init.zeros_(self.head.bias)
+
+    def moments(self, maps: Tensor) -> Tensor:
+        """The moments (D, filters, order), as float64 in the maps' units."""
+        return moments(maps, self.filter(), self.order, self.padding, mirrored=True)
+
+    def logits(self, moments: Tensor) -> Tensor:
+        """The logits (D,) of `moments`."""
+        return self.head(self.norm(moments.flatten(1)).to(self.head.weight.dtype)).squeeze(1)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return self.logits(self.moments(maps))
+
+    def extra_repr(self) -> str:
+        filters, channels, _ = self.filter.theta.shape
+        size = self.filter.basis.shape[1]
+        return f"{channels=}, {filters=}, {size=}, order={self.order}, padding={self.padding!r}"

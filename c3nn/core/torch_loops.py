@@ -1,0 +1,124 @@
+"""The engine's inner loops as tensor operations: for any device, and differentiable.
+
+These are the readable statement of each loop; `numba_loops` has the same functions, faster on a
+CPU. Shapes: D maps, K channels, A filters, T taps, orders to N, L transformed powers, and planes
+of Py × Px pixels whose spectra have Py × Q modes.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import reduce
+from typing import NamedTuple, TypeVar
+
+import torch
+from torch import Tensor
+
+from c3nn.core.grid import Grid
+from c3nn.core.plan import EXPONENTS
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+WORKING_SET = 2**26  # numbers in one chunk's planes: enough to fill a GPU
+
+
+class Taps(NamedTuple):
+    """The weights that are folded in one at a time. Each field is (A, T)."""
+
+    weight: Tensor
+    channel: Tensor
+    shift: Tensor  # along the flattened plane, which wraps around
+
+
+def run(work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+    """`work` of each task."""
+    return list(map(work, tasks))
+
+
+def profile(maps: Tensor) -> Tensor:
+    """Each channel's means of |S|ʲ for j in `EXPONENTS`, then its mean: (D, K, 5) float64."""
+    maps = maps.flatten(2).double()
+    means = [maps.abs().pow(int(j)).mean(dim=2) for j in EXPONENTS]
+    return torch.stack([*means, maps.mean(dim=2)], dim=2)
+
+
+def raise_powers(
+    maps: Tensor, units: Tensor, grid: Grid, planes: int, order: int
+) -> tuple[Tensor, Tensor]:
+    """The powers of maps / units: the first L as planes, and all N summed in bands of rows.
+
+    Shapes (L, D, K, Py, Px) and (N, D, K, bands, W).
+    """
+    scaled = maps.to(units.dtype) / units[:, None, None]
+    powers = torch.stack([scaled**n for n in range(1, order + 1)])
+    padding = (0, grid.x.length - maps.shape[3], 0, grid.y.length - maps.shape[2])
+    # A product, because index_add sums in no fixed order on a GPU.
+    membership = grid.band == torch.arange(grid.band_seen.shape[1], device=maps.device)[:, None]
+    return torch.nn.functional.pad(powers[:planes], padding), membership.to(powers) @ powers
+
+
+def mix(filters: Tensor, spectra: Tensor) -> Tensor:
+    """Σ_k of filters (L, A, K, Py, Q) times spectra (L, D, K, Py, Q): (L, D, A, Py, Q)."""
+    mixed = filters[:, None, :, 0] * spectra[:, :, None, 0]
+    for k in range(1, spectra.shape[2]):
+        mixed = mixed + filters[:, None, :, k] * spectra[:, :, None, k]
+    return mixed
+
+
+def expand(
+    sums: Tensor, maps: Tensor, taps: Taps, grid: Grid, order: int, slopes: bool
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Eq. 2 on the power sums p_l (L, D, A, Py Px), then the taps on maps (D, K, Py Px).
+
+    Powers beyond L count as zero. Gives C¹ … Cᴸ in the shape of `sums`, zero off the centres;
+    the totals of C¹ … Cᴺ over the centres, (D, A, N) float64; and, if `slopes`, the totals'
+    derivatives by the taps' weights, (D, A, N, T).
+    """
+    one = grid.inside.expand(sums.shape[1:])
+    terms = [one]
+    for n in range(1, order + 1):
+        signed = (
+            (-1) ** (j - 1) * sums[j - 1] * terms[n - j] for j in range(1, min(n, len(sums)) + 1)
+        )
+        terms.append(sum(signed, torch.zeros_like(one)) / n)
+    series = torch.stack(terms)
+
+    def pixels_under(tap: int) -> Tensor:
+        position = torch.arange(maps.shape[2], device=maps.device) + taps.shift[:, tap, None]
+        return maps[:, taps.channel[:, tap, None], position % maps.shape[2]]
+
+    def fold(series: Tensor, tap: int) -> Tensor:
+        product = taps.weight[:, tap, None] * pixels_under(tap)
+        return torch.cat([series[:1], series[1:] + product * series[:-1]])
+
+    count = taps.weight.shape[1]
+    tap_slopes = maps.new_zeros(*sums.shape[1:3], order, count, dtype=torch.float64)
+
+    def leave_each_out(series: Tensor, among: range) -> None:
+        """A tap's slope at order n is its pixel times Cⁿ⁻¹ of everything else."""
+        if len(among) == 1:
+            slope = (series[:-1] * pixels_under(among[0])).sum(dim=3, dtype=torch.float64)
+            tap_slopes[..., among[0]] = slope.permute(1, 2, 0)
+            return
+        halves = among[: len(among) // 2], among[len(among) // 2 :]
+        for left_out, folded in (halves, halves[::-1]):
+            leave_each_out(reduce(fold, folded, series), left_out)
+
+    if slopes and count:
+        leave_each_out(series, range(count))
+    series = reduce(fold, range(count), series)
+    totals = series[1:].sum(dim=3, dtype=torch.float64).permute(1, 2, 0)
+    return series[1 : len(sums) + 1], totals, tap_slopes
+
+
+def cross(moments: Tensor, powers: Tensor, pairs: Tensor, rows: range) -> Tensor:
+    """Re(Ĉᵐ* Ŝˡ), summed over ±q_y, for `rows` of q_y and the (m − 1, l − 1) of `pairs`.
+
+    Spectra (L, D, A, Py, Q) and (L, D, K, Py, Q) give (rows, D, A, pairs, K, Q).
+    """
+    positive = torch.arange(rows.start, rows.stop, device=powers.device)
+
+    def product(row: Tensor) -> Tensor:
+        left, right = moments[..., row, :][pairs[:, 0]], powers[..., row, :][pairs[:, 1]]
+        return (left[:, :, :, None].conj() * right[:, :, None]).real
+
+    return (product(positive) + product(-positive)).permute(4, 1, 2, 0, 3, 5)

@@ -1,0 +1,15 @@
+import pytest
+import torch
+
+from c3nn.core import functional
+
+
+@pytest.fixture(scope="module", params=["cpu", "cpu with the GPU's loops", "cuda"])
+def device(request):
+    """Every test of the engine runs on each set of inner loops, and on a GPU if there is one."""
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param != "cpu":
+            patch.setattr(functional, "DEVICE_LOOPS", {})
+        yield request.param.split()[0]

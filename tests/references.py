@@ -1,0 +1,38 @@
+"""Moments by methods that share nothing with the engine."""
+
+from itertools import combinations, product
+
+import torch
+from torch.nn.functional import pad
+
+
+def products(maps, weights, padding):
+    """Each w[α,k,a]·S[k,x+a] in turn, as (D, A, H, W) in float64."""
+    size = weights.shape[2]
+    maps = maps.double().cpu()
+    if padding != "valid":
+        maps = pad(maps, [size // 2] * 4, mode="constant" if padding == "zero" else "circular")
+    height, width = (side - size + 1 for side in maps.shape[2:])
+    weights = weights.double().cpu()
+    for k, y, x in product(range(maps.shape[1]), range(size), range(size)):
+        yield weights[:, k, y, x, None, None] * maps[:, None, k, y : y + height, x : x + width]
+
+
+def over_tuples(maps, weights, order, padding="zero"):
+    """Eq. 1 to the letter: the moment maps as sums over every tuple."""
+    factors = torch.stack(list(products(maps, weights, padding)))
+    sums = [
+        factors[torch.tensor(list(combinations(range(len(factors)), n)))].prod(1).sum(0)
+        for n in range(1, order + 1)
+    ]
+    return torch.stack(sums, dim=2)
+
+
+def pixel_by_pixel(maps, weights, order, padding="zero"):
+    """The moments, by multiplying out Π(1 + v·t), which subtracts nothing."""
+    series = None
+    for factor in products(maps, weights, padding):
+        if series is None:
+            series = torch.stack([torch.ones_like(factor)] + [torch.zeros_like(factor)] * order)
+        series = torch.cat([series[:1], series[1:] + factor * series[:-1]])
+    return series[1:].mean(dim=(3, 4)).permute(1, 2, 0)
