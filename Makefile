@@ -6,7 +6,7 @@ INSTALLED := .venv/.installed
 
 # ARGS go to Snakemake or pytest: make run ARGS="--config scale=smoke"
 run: $(INSTALLED)
-	$(BIN)/snakemake --cores all all $(ARGS)
+	$(BIN)/snakemake --cores all --rerun-incomplete all $(ARGS)
 
 test: $(INSTALLED)
 	$(BIN)/pytest -m "not slow" $(ARGS)

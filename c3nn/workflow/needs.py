@@ -1,0 +1,46 @@
+"""The part of the config that each job depends on, as plain JSON.
+
+Snakemake reruns a job when this changes, so it holds all that the job reads and nothing else.
+"""
+
+from typing import Any
+
+from c3nn.config import Config
+from c3nn.learn.settings import Settings
+
+
+def source(config: Config, name: str) -> dict[str, Any]:
+    return {"recipe": config.recipe(name).model_dump(mode="json")}
+
+
+def dataset(config: Config, name: str) -> dict[str, Any]:
+    observation = config.observation(name).model_dump(mode="json")
+    return {**source(config, config.datasets[name].source), "observation": observation}
+
+
+def round_one(config: Config, name: str) -> dict[str, Any]:
+    return {key: value for key, value in _settings(config, name).items() if key != "resamples"}
+
+
+def labels(config: Config, name: str) -> list[str]:
+    return list(config.experiments[name].labels or config.experiments[name].classes)
+
+
+def experiment(config: Config, name: str) -> dict[str, Any]:
+    """All that a summary depends on, which it records as its provenance."""
+    chosen = config.experiments[name]
+    return {
+        "scale": config.scale,
+        "title": chosen.title or name,
+        "labels": labels(config, name),
+        "datasets": {each: dataset(config, each) for each in chosen.classes},
+        "settings": _settings(config, name),
+        "basis": config.basis,
+        "workers": 0 if chosen.hyperparameters else config.workers,
+    }
+
+
+def _settings(config: Config, name: str) -> dict[str, Any]:
+    chosen = config.experiments[name]
+    unused = {"search", "trials"} if chosen.hyperparameters else set()
+    return chosen.model_dump(mode="json", include=Settings.model_fields.keys() - unused)

@@ -1,0 +1,22 @@
+# Runs every rule on tiny maps. Its accuracies mean nothing.
+threads: 1
+
+defaults:
+  flat_gaussian: {side: 32, maps: 120}
+  random_sky: {nside: 64, skies: 6, skies_per_shard: 6}
+  lightcone: {nside: 64, skies: 6, skies_per_shard: 6}
+  dataset:
+    patches: {side: 32, pixel_arcmin: 36}
+  experiment:
+    model: {size: 7}
+    trials: 2
+    epochs: 3
+    batch_size: 64
+    resamples: 20
+    split: {validation: 0.25, test: 0.34}
+
+experiments:
+  w0_tuned_size:
+    search: {size: [3, 7]}
+  w0_tuned_filters:
+    search: {size: [3, 7], filters: [1, 2]}

@@ -1,0 +1,103 @@
+# The validated config, and the paths and resources that the rules share.
+
+import re
+from importlib.util import find_spec
+from pathlib import Path
+
+from snakemake.settings.types import DeploymentMethod
+
+from c3nn.config import load
+from c3nn.errors import InputError
+from c3nn.maps import plan
+from c3nn.workflow import needs, sizes
+from c3nn.workflow.fingerprint import fingerprint
+
+ROOT = Path(workflow.basedir)
+
+try:
+    CONFIG = load(ROOT / "config", config)
+except InputError as error:
+    raise SystemExit(f"The config cannot be used:\n{error}") from None
+
+USES_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+if CONFIG.basis == "escnn" and not (USES_CONDA or find_spec("escnn")):
+    raise SystemExit("basis: escnn runs in an environment of its own: add --sdm conda")
+
+RESULTS = CONFIG.results / CONFIG.scale
+SCRATCH = CONFIG.scratch / CONFIG.scale
+LOGS = RESULTS / "logs"
+BENCHMARKS = RESULTS / "benchmarks"
+SOURCE = f"{SCRATCH}/sources/{{source}}"
+DATASET = f"{SCRATCH}/datasets/{{dataset}}"
+EXPERIMENT = f"{RESULTS}/{{experiment}}"
+STATE = f"{SCRATCH}/experiments/{{experiment}}"
+
+ON_CPU = {"slurm_account": CONFIG.cluster.account, "slurm_partition": CONFIG.cluster.partition}
+ON_GPU = ON_CPU
+if CONFIG.cluster.gpu:
+    ON_GPU = {**ON_CPU, "slurm_partition": CONFIG.cluster.gpu_partition, "gpu": 1}
+
+
+wildcard_constraints:
+    source="|".join(map(re.escape, CONFIG.sources)),
+    dataset="|".join(map(re.escape, CONFIG.datasets)),
+    experiment="|".join(map(re.escape, CONFIG.experiments)),
+    shard=r"\d+",
+    worker=r"\d+",
+
+
+def code(script):
+    """As a parameter, this reruns a rule whenever the code that its script reaches changes."""
+    return lambda wildcards: fingerprint(ROOT / "workflow" / "scripts" / f"{script}.py")
+
+
+def of(function):
+    """`function(CONFIG, name)`, for the job's source, dataset or experiment."""
+    return lambda wildcards: function(CONFIG, wildcards[0])
+
+
+def growing(amount):
+    """A resource, or a function of the wildcards that gives it, that grows with each retry."""
+    return lambda wildcards, attempt: attempt * (amount(wildcards) if callable(amount) else amount)
+
+
+def recipe(wildcards):
+    return CONFIG.recipe(wildcards.get("source") or CONFIG.datasets[wildcards.dataset].source)
+
+
+def user_files(wildcards):
+    return plan.input_files(recipe(wildcards))
+
+
+def made(wildcards):
+    """What a shard of a dataset is observed from."""
+    file = f"skies_{wildcards.shard}" if plan.keeps_skies(recipe(wildcards)) else "prepared"
+    return SOURCE.format(source=CONFIG.datasets[wildcards.dataset].source) + f"/{file}.npz"
+
+
+def prepared(wildcards):
+    return SOURCE.format(source=CONFIG.datasets[wildcards.dataset].source) + "/prepared.npz"
+
+
+def shards(dataset, suffix):
+    count = plan.shard_count(CONFIG.recipe(CONFIG.datasets[dataset].source))
+    return expand(f"{DATASET}/shard_{{shard}}{suffix}", dataset=dataset, shard=range(count))
+
+
+def stores(wildcards):
+    """An experiment's maps. The shards count too: they can change under an unchanged index."""
+    datasets = CONFIG.experiments[wildcards.experiment].classes
+    return {
+        "stores": expand(f"{DATASET}/store.json", dataset=datasets),
+        "shards": [shard for dataset in datasets for shard in shards(dataset, ".npy")],
+    }
+
+
+def tuned(wildcards):
+    fixed = CONFIG.experiments[wildcards.experiment].hyperparameters
+    workers = range(0 if fixed else CONFIG.workers)
+    return expand(f"{STATE}/worker_{{worker}}.done", worker=workers, **wildcards)
+
+
+def of_every_experiment(*files):
+    return expand(f"{EXPERIMENT}/{{file}}", experiment=CONFIG.selected, file=files)

@@ -1,0 +1,110 @@
+# From two map stores to a summary: tune, train (round one), regularize (round two).
+
+BASIS = [f"{CONFIG.scratch}/escnn_basis"] if CONFIG.basis == "escnn" else []
+
+
+rule export_basis:
+    output:
+        directory(f"{CONFIG.scratch}/escnn_basis"),
+    log:
+        f"{LOGS}/export_basis.log",
+    benchmark:
+        f"{BENCHMARKS}/export_basis.tsv"
+    conda:
+        "../../envs/escnn.yaml"
+    threads: 1
+    resources:
+        **ON_CPU,
+        mem_mb=growing(2000),
+        runtime=growing(10),
+    params:
+        code=code("export_basis"),
+    script:
+        "../scripts/export_basis.py"
+
+
+# The journal and the checkpoints are no rule's output, since Snakemake deletes those of a job
+# that fails. They lie beside the workers' .done files.
+rule tune:
+    input:
+        unpack(stores),
+        basis=BASIS,
+    output:
+        touch(f"{STATE}/worker_{{worker}}.done"),
+    log:
+        f"{LOGS}/tune/{{experiment}}/{{worker}}.log",
+    benchmark:
+        f"{BENCHMARKS}/tune/{{experiment}}/{{worker}}.tsv"
+    conda:
+        "../../envs/c3nn.yaml"
+    threads: CONFIG.threads
+    resources:
+        **ON_GPU,
+        mem_mb=growing(of(sizes.learning_mb)),
+        runtime=growing(of(sizes.tuning_minutes)),
+    params:
+        settings=of(needs.round_one),
+        state=STATE,
+        workers=CONFIG.workers,
+        code=code("tune"),
+    script:
+        "../scripts/tune.py"
+
+
+rule train:
+    input:
+        unpack(stores),
+        tuned=tuned,
+        basis=BASIS,
+    output:
+        choice=f"{EXPERIMENT}/choice.json",
+        trials=f"{EXPERIMENT}/trials.csv",
+        weights=f"{EXPERIMENT}/round_one.safetensors",
+        training=f"{EXPERIMENT}/training.csv",
+        moments=f"{EXPERIMENT}/moments.csv",
+    log:
+        f"{LOGS}/train/{{experiment}}.log",
+    benchmark:
+        f"{BENCHMARKS}/train/{{experiment}}.tsv"
+    conda:
+        "../../envs/c3nn.yaml"
+    threads: CONFIG.threads
+    resources:
+        **ON_GPU,
+        mem_mb=growing(of(sizes.learning_mb)),
+        runtime=growing(of(sizes.training_minutes)),
+    params:
+        settings=of(needs.round_one),
+        state=STATE,
+        tuning_code=code("tune"),
+        code=code("train"),
+    script:
+        "../scripts/train.py"
+
+
+rule regularize:
+    input:
+        unpack(stores),
+        rules.train.output,
+    output:
+        summary=f"{EXPERIMENT}/summary.json",
+        path=f"{EXPERIMENT}/path.csv",
+        model=multiext(f"{EXPERIMENT}/model", ".json", ".safetensors"),
+    log:
+        f"{LOGS}/regularize/{{experiment}}.log",
+    benchmark:
+        f"{BENCHMARKS}/regularize/{{experiment}}.tsv"
+    group:
+        "explain"
+    conda:
+        "../../envs/c3nn.yaml"
+    threads: 1
+    resources:
+        **ON_CPU,
+        mem_mb=growing(2000),
+        runtime=growing(15),
+    params:
+        needs=of(needs.experiment),
+        code=code("regularize"),
+    script:
+        "../scripts/regularize.py"

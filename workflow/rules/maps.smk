@@ -1,0 +1,101 @@
+# From a source to a map store: prepare, make_skies (where skies are kept), observe, index.
+
+MAP_JOB = {
+    **ON_CPU,
+    "mem_mb": growing(lambda wildcards: plan.memory_mb(recipe(wildcards))),
+    "runtime": growing(lambda wildcards: plan.minutes(recipe(wildcards))),
+}
+
+
+rule prepare:
+    input:
+        user_files,
+    output:
+        f"{SOURCE}/prepared.npz",
+    log:
+        f"{LOGS}/prepare/{{source}}.log",
+    benchmark:
+        f"{BENCHMARKS}/prepare/{{source}}.tsv"
+    conda:
+        "../../envs/c3nn.yaml"
+    threads: 1
+    resources:
+        **MAP_JOB,
+    params:
+        needs=of(needs.source),
+        code=code("prepare"),
+    script:
+        "../scripts/prepare.py"
+
+
+rule make_skies:
+    input:
+        user_files,
+        prepared=rules.prepare.output,
+    output:
+        f"{SOURCE}/skies_{{shard}}.npz",
+    log:
+        f"{LOGS}/make_skies/{{source}}/{{shard}}.log",
+    benchmark:
+        f"{BENCHMARKS}/make_skies/{{source}}/{{shard}}.tsv"
+    group:
+        "shard"
+    conda:
+        "../../envs/c3nn.yaml"
+    threads: 1
+    resources:
+        **MAP_JOB,
+    params:
+        needs=of(needs.source),
+        code=code("make_skies"),
+    script:
+        "../scripts/make_skies.py"
+
+
+rule observe:
+    input:
+        user_files,
+        made=made,
+    output:
+        multiext(f"{DATASET}/shard_{{shard}}", ".npy", ".json"),
+    log:
+        f"{LOGS}/observe/{{dataset}}/{{shard}}.log",
+    benchmark:
+        f"{BENCHMARKS}/observe/{{dataset}}/{{shard}}.tsv"
+    group:
+        "shard"
+    conda:
+        "../../envs/c3nn.yaml"
+    threads: 1
+    resources:
+        **MAP_JOB,
+    params:
+        needs=of(needs.dataset),
+        code=code("observe"),
+    script:
+        "../scripts/observe.py"
+
+
+rule index:
+    input:
+        prepared=prepared,
+        shards=lambda wildcards: shards(wildcards.dataset, ".npy"),
+        listings=lambda wildcards: shards(wildcards.dataset, ".json"),
+    output:
+        f"{DATASET}/store.json",
+    log:
+        f"{LOGS}/index/{{dataset}}.log",
+    benchmark:
+        f"{BENCHMARKS}/index/{{dataset}}.tsv"
+    localrule: True
+    conda:
+        "../../envs/c3nn.yaml"
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=5,
+    params:
+        needs=of(needs.dataset),
+        code=code("index"),
+    script:
+        "../scripts/index.py"

@@ -1,0 +1,132 @@
+# From summaries to what people read: each experiment's report, Figure 8, the scale's report.
+
+SMALL_JOB = {**ON_CPU, "mem_mb": growing(2000), "runtime": growing(15)}
+
+
+rule interpret:
+    input:
+        unpack(stores),
+        rules.train.output,
+        rules.regularize.output,
+    output:
+        theory=f"{EXPERIMENT}/theory.csv",
+        configurations=f"{EXPERIMENT}/configurations.csv",
+        interpretation=f"{EXPERIMENT}/interpretation.json",
+        examples=f"{EXPERIMENT}/examples.npy",
+    log:
+        f"{LOGS}/interpret/{{experiment}}.log",
+    benchmark:
+        f"{BENCHMARKS}/interpret/{{experiment}}.tsv"
+    group:
+        "explain"
+    conda:
+        "../../envs/c3nn.yaml"
+    threads: 1
+    resources:
+        **ON_CPU,
+        mem_mb=growing(of(sizes.learning_mb)),
+        runtime=growing(of(sizes.training_minutes)),
+    params:
+        labels=of(needs.labels),
+        code=code("interpret"),
+    script:
+        "../scripts/interpret.py"
+
+
+rule report_experiment:
+    input:
+        rules.train.output,
+        rules.regularize.output,
+        rules.interpret.output,
+    output:
+        report=f"{EXPERIMENT}/report.html",
+        figures=directory(f"{EXPERIMENT}/figures"),
+    log:
+        f"{LOGS}/report_experiment/{{experiment}}.log",
+    benchmark:
+        f"{BENCHMARKS}/report_experiment/{{experiment}}.tsv"
+    group:
+        "explain"
+    conda:
+        "../../envs/c3nn.yaml"
+    threads: 1
+    resources:
+        **SMALL_JOB,
+    params:
+        code=code("report_experiment"),
+    script:
+        "../scripts/report_experiment.py"
+
+
+rule figure8:
+    input:
+        summaries=of_every_experiment("summary.json"),
+    output:
+        multiext(f"{RESULTS}/figure8", ".png", ".pdf", ".csv"),
+    log:
+        f"{LOGS}/figure8.log",
+    benchmark:
+        f"{BENCHMARKS}/figure8.tsv"
+    group:
+        "overview"
+    conda:
+        "../../envs/c3nn.yaml"
+    threads: 1
+    resources:
+        **SMALL_JOB,
+    params:
+        rows=CONFIG.selected,
+        code=code("figure8"),
+    script:
+        "../scripts/figure8.py"
+
+
+rule report_scale:
+    input:
+        rules.figure8.output,
+        of_every_experiment("report.html", "figures"),
+        summaries=of_every_experiment("summary.json"),
+    output:
+        report=f"{RESULTS}/report.html",
+        tables=directory(f"{RESULTS}/tables"),
+    log:
+        f"{LOGS}/report_scale.log",
+    benchmark:
+        f"{BENCHMARKS}/report_scale.tsv"
+    group:
+        "overview"
+    conda:
+        "../../envs/c3nn.yaml"
+    threads: 1
+    resources:
+        **SMALL_JOB,
+    params:
+        code=code("report_scale"),
+    script:
+        "../scripts/report_scale.py"
+
+
+# Not part of `all`. Only the paper scale's snapshot is the committed one.
+rule snapshot:
+    input:
+        rules.figure8.output,
+        rules.report_scale.output.tables,
+        of_every_experiment("summary.json", "theory.csv", "configurations.csv", "figures"),
+    output:
+        directory(CONFIG.results / "reference" if CONFIG.scale == "paper" else RESULTS / "snapshot"),
+    log:
+        f"{LOGS}/snapshot.log",
+    benchmark:
+        f"{BENCHMARKS}/snapshot.tsv"
+    localrule: True
+    conda:
+        "../../envs/c3nn.yaml"
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=5,
+    params:
+        results=str(RESULTS),
+        code=code("snapshot"),
+    script:
+        "../scripts/snapshot.py"

@@ -1,0 +1,17 @@
+from pathlib import Path
+
+from c3nn.maps.settings import Observation, Recipe
+from c3nn.maps.stages import index
+from c3nn.provenance import record
+from c3nn.workflow.job import logged
+
+with logged(snakemake.log[0]):
+    needs = snakemake.params.needs
+    index(
+        Recipe(**needs["recipe"]),
+        Observation(**needs["observation"]),
+        Path(snakemake.input.prepared),
+        [Path(shard) for shard in snakemake.input.shards],
+        Path(snakemake.output[0]),
+        record(needs, needs["recipe"]["source"]["kind"]),
+    )

@@ -1,0 +1,13 @@
+from pathlib import Path
+
+from c3nn.maps.settings import Recipe
+from c3nn.maps.stages import make_skies
+from c3nn.workflow.job import logged
+
+with logged(snakemake.log[0]):
+    make_skies(
+        Recipe(**snakemake.params.needs["recipe"]),
+        Path(snakemake.input.prepared[0]),
+        int(snakemake.wildcards.shard),
+        Path(snakemake.output[0]),
+    )

@@ -1,0 +1,14 @@
+from pathlib import Path
+
+from c3nn.maps.settings import Observation, Recipe
+from c3nn.maps.stages import observe
+from c3nn.workflow.job import logged
+
+with logged(snakemake.log[0]):
+    observe(
+        Recipe(**snakemake.params.needs["recipe"]),
+        Observation(**snakemake.params.needs["observation"]),
+        Path(snakemake.input.made),
+        int(snakemake.wildcards.shard),
+        Path(snakemake.output[0]),
+    )
