@@ -28,6 +28,17 @@ def natural(path: Path) -> list[int | str]:
     return [int(piece) if odd % 2 else piece for odd, piece in enumerate(pieces)]
 
 
+def short_name(path: Path) -> str:
+    """What to call the maps at a file, folder or glob, such as `w0` for `runs/w0/*.fits`."""
+    path = path.expanduser().absolute()
+    if path.is_dir():
+        return path.resolve().name
+    stem = Path(re.sub(r"(?i)\.(gz|fz)$", "", path.name)).stem
+    if path.exists():
+        return stem
+    return re.sub(r"[*?]|\[.*?\]", "", stem).strip("_-. ") or short_name(path.parent)
+
+
 def find(path: Path) -> list[Path]:
     """The map files that a file name, a folder or a glob stands for, in natural order."""
     path = path.expanduser()
@@ -55,8 +66,9 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except (InputError, MemoryError):
         raise
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror or error})") from error
     # numpy, zipfile, zlib, h5py and astropy share no narrower base class.
     except Exception as error:
-        raise InputError(f"{path}: is truncated or damaged ({error})") from error
+        if isinstance(error, OSError) and error.errno:
+            raise InputError(f"{path}: cannot be read ({error.strerror})") from error
+        detail = " ".join(str(error).split())
+        raise InputError(f"{path}: is truncated or damaged ({detail})") from error

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import AfterValidator, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
 
 from c3nn.errors import InputError
 from c3nn.maps.readers.paths import find, natural
@@ -17,22 +17,38 @@ def _power_of_two(nside: int) -> int:
     return nside
 
 
+def params_file(shells: Path) -> Path:
+    """A run's params.yml. CosmoGrid's code keeps it in the run's folder, its website one above."""
+    for folder in shells.parents[:2]:
+        if (folder / "params.yml").is_file():
+            return folder / "params.yml"
+    raise InputError(f"{shells.parent}: has no params.yml, which gives the run's cosmology")
+
+
 class _UserFiles(Strict):
     """`path` is a file, a folder or a glob, and `key` picks an array where a file has several.
 
     `groups` is a text file with a label for each map, or N for consecutive runs of N maps.
-    `mask` is a map that is 0 where pixels are excluded.
+    `mask` is a map that is 0 where pixels are excluded. `channels` consecutive planes make a map.
     """
 
     path: Path
-    key: str | None = None
+    key: str | None = Field(None, coerce_numbers_to_str=True)
     groups: PositiveInt | Path | None = None
     mask: Path | None = None
+    channels: PositiveInt | None = None
+
+    def map_files(self) -> list[Path]:
+        """The files at `path`, less a mask or groups file that lies among them."""
+        found, extras = find(self.path), {file.resolve() for file in self._extras()}
+        return [file for file in found if file.resolve() not in extras] or found
 
     def files(self) -> list[Path]:
         """Every file that the maps depend on."""
-        extras = [file.expanduser() for file in (self.groups, self.mask) if isinstance(file, Path)]
-        return [*find(self.path), *extras]
+        return [*self.map_files(), *self._extras()]
+
+    def _extras(self) -> list[Path]:
+        return [file.expanduser() for file in (self.groups, self.mask) if isinstance(file, Path)]
 
 
 class _Skies(Strict):
@@ -95,7 +111,7 @@ class CosmoGridShells(_CosmoGrid):
 
     def files(self) -> list[Path]:
         """Every file that the maps depend on."""
-        return [f for shells in super().files() for f in (shells, shells.with_name("params.yml"))]
+        return [f for shells in super().files() for f in (shells, params_file(shells))]
 
 
 class CosmoGridProjected(_CosmoGrid):

@@ -1,0 +1,108 @@
+"""A user's flat maps."""
+
+from collections.abc import Sequence
+from math import isclose
+from pathlib import Path
+
+import numpy as np
+
+from c3nn.errors import InputError
+from c3nn.maps.mapset import Maps, MapSet
+from c3nn.maps.masks import PIXEL_TOLERANCE, Masked, each_map
+from c3nn.maps.readers.arrays import Stored
+from c3nn.maps.readers.groups import read_groups
+from c3nn.maps.readers.paths import short_name
+from c3nn.maps.readers.planes import Planes, check_values, excluded, open_arrays
+from c3nn.maps.readers.settings import FlatFiles
+
+# An axis no longer than this could as well count redshift bins as maps or pixels.
+FEW = 10
+
+
+class FlatMaps:
+    """Maps (D, K, H, W) that stay in their files."""
+
+    def __init__(self, planes: Planes, channels: int) -> None:
+        self.planes = planes
+        self.numbers = np.arange(len(planes)).reshape(-1, channels)
+        self.shape: tuple[int, ...] = (*self.numbers.shape, *planes.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, indices: np.ndarray, /) -> np.ndarray:
+        return self.planes[self.numbers[indices].ravel()].reshape(-1, *self.shape[1:])
+
+
+def apply_mask(maps: Maps, path: Path) -> Masked:
+    """Mask `maps` by a file that has one image for all, or one for each channel, map, or both."""
+    mask = Planes(open_arrays([path.expanduser()], None), rank=2)
+    shape, (count, channels) = mask.arrays[0].shape, maps.shape[:2]
+    leading = (count, 1) if shape[:-2] == (count,) != (channels,) else shape[:-2]
+    fitting = {(), (1,), (1, 1), (channels,), (1, channels), (count, 1), (count, channels)}
+    if mask.shape != maps.shape[2:] or leading not in fitting:
+        raise InputError(f"{path}: a mask of shape {shape} does not fit maps of shape {maps.shape}")
+    numbers = np.broadcast_to(np.arange(len(mask)).reshape(leading), (count, channels))
+
+    def holes(indices: np.ndarray) -> np.ndarray:
+        distinct, each = np.unique(numbers[indices], return_inverse=True)
+        return excluded(mask[distinct])[each]
+
+    return Masked(maps, holes)
+
+
+def open_flat(source: FlatFiles, arrays: Sequence[Stored] | None = None) -> MapSet:
+    """The maps of `source`, checked in one pass. `arrays` are its files, if already open."""
+    arrays = arrays or open_arrays(source.map_files(), source.key)
+    planes = Planes(arrays, rank=2)
+    if source.channels is None:
+        _refuse_unclear_axes(arrays)
+    maps: Maps = FlatMaps(planes, planes.channels(source.channels))
+    if source.mask is not None:
+        maps = apply_mask(maps, source.mask)
+    groups = read_groups(source.groups, maps.shape[0], source.path)
+    pixel_arcmin = source.pixel_arcmin or _common_pixel_size(arrays)
+    return MapSet(
+        name=short_name(source.path),
+        maps=maps,
+        groups=groups,
+        pixel_arcmin=pixel_arcmin,
+        masked=_check_maps(maps, planes),
+        origin=str(source.path),
+    )
+
+
+def _refuse_unclear_axes(arrays: Sequence[Stored]) -> None:
+    path, shape = arrays[0].path, arrays[0].shape
+    if len(shape) > 2 and shape[-1] <= FEW < min(shape[-3:-1]):
+        raise InputError(
+            f"{path}: the shape {shape} seems to end in channels; the order must be "
+            "(maps, channels, H, W)"
+        )
+    # Bins of one simulation taken for separate maps would land on both sides of a split.
+    cubes = len(arrays) > 1 and len(shape) == 3 and all(a.shape == shape for a in arrays)
+    if cubes and 1 < shape[0] <= FEW:
+        raise InputError(
+            f"{path}: is ambiguous; set `channels` to {shape[0]} if each file's {shape[0]} planes "
+            "are the channels of one map, or to 1 if they are separate maps"
+        )
+
+
+def _common_pixel_size(arrays: Sequence[Stored]) -> float | None:
+    known = [(array.path, array.pixel_arcmin) for array in arrays if array.pixel_arcmin]
+    for path, size in known:
+        if not isclose(size, known[0][1], rel_tol=PIXEL_TOLERANCE):
+            raise InputError(
+                f"{path}: its pixel size is {size:.4g}′, and that of {known[0][0]} is "
+                f"{known[0][1]:.4g}′"
+            )
+    return known[0][1] if known else None
+
+
+def _check_maps(maps: Maps, planes: Planes) -> bool:
+    """Refuse constant, infinite and wholly masked maps, and tell whether any pixel is masked."""
+    masked = False
+    for index, values in enumerate(each_map(maps, "Checking")):
+        check_values(planes.owner(index * len(values)).path, f"map {index}", values)
+        masked = masked or bool(np.isnan(values).any())
+    return masked
