@@ -1,10 +1,124 @@
 """The interpretation of a finished experiment, from files to files."""
 
 from pathlib import Path
+from typing import Any
 
-from c3nn.maps.mapset import MapSet
+import numpy as np
+import pandas as pd
+
+from c3nn.files import whole, write_json
+from c3nn.interpret.configurations import SHAPES, rank_configurations, weight_summary
+from c3nn.interpret.shares import measure_shares
+from c3nn.interpret.theory import HIGHEST_ORDER, predict_moments
+from c3nn.learn.results import Run, column, write_table
+from c3nn.maps.mapset import FieldStatistics, MapSet
+from c3nn.maps.masks import comparable
+
+THEORY_COLUMNS = ["class", "filter", "order", "predicted", "measured", "standard_error"]
+SAMPLE_PIXELS = 2**23
+EXAMPLE_CHANNELS, EXAMPLE_SIDE = 8, 256
 
 
 def interpret(classes: tuple[MapSet, MapSet], folder: Path) -> None:
     """Write theory.csv, configurations.csv, interpretation.json and examples.npy into `folder`."""
-    raise NotImplementedError
+    run = Run(folder)
+    classes = comparable(*classes)
+    by_class = [run.moments[run.moments["label"] == label] for label in (0, 1)]
+    training = [rows.loc[rows["split"] == "train", "map"].to_numpy() for rows in by_class]
+
+    theory = [
+        (name, *row)
+        for name, maps, rows in zip(run.summary["classes"], classes, by_class, strict=True)
+        if maps.statistics is not None
+        for row in _theory_rows(run, maps.statistics, rows)
+    ]
+    write_table(folder / "theory.csv", pd.DataFrame(theory, columns=THEORY_COLUMNS))
+
+    table = _configurations(run, classes, by_class, training)
+    write_table(folder / "configurations.csv", table)
+    write_json(
+        folder / "interpretation.json",
+        {
+            "format": 1,
+            "maps": table.attrs["maps"],
+            "searches": table.attrs["searches"],
+            "differences": _records(pd.DataFrame(table.attrs["differences"])),
+            "weights": _records(weight_summary(run.weights, run.summary["model"]["order"])),
+        },
+    )
+
+    examples = np.concatenate([c.maps[rows[:1]] for c, rows in zip(classes, training, strict=True)])
+    with whole(folder / "examples.npy") as partial:
+        np.save(partial, examples[:, :EXAMPLE_CHANNELS, :EXAMPLE_SIDE, :EXAMPLE_SIDE])
+
+
+def _theory_rows(run: Run, field: FieldStatistics, moments: pd.DataFrame) -> list[tuple]:
+    def xi(r: np.ndarray) -> np.ndarray:
+        return np.apply_along_axis(
+            lambda v: np.interp(r, field.separations, v, right=0), 2, field.xi
+        )
+
+    model = run.summary["model"]
+    predictions = predict_moments(
+        run.weights,
+        xi,
+        run.summary["map_shape"][1:],
+        distribution=field.distribution,
+        shift=field.shift if field.distribution == "lognormal" else None,
+        order=min(model["order"], HIGHEST_ORDER[field.distribution]),
+        padding=model["padding"],
+    )
+    rows = []
+    for row in predictions.itertuples():
+        values = moments[column(row.filter, row.order)]
+        error = _standard_error(values, moments["group"]) if run.summary["independent"] else np.nan
+        rows.append((row.filter, row.order, row.predicted, values.mean(), error))
+    return rows
+
+
+def _standard_error(values: pd.Series, groups: pd.Series) -> float:
+    """Of the mean, by whole groups. A few groups can agree by luck, so maps set a floor."""
+    residuals = (values - values.mean()).groupby(groups).sum()
+    return max(values.sem(), np.sqrt(len(residuals)) * residuals.std() / len(values))
+
+
+def _configurations(
+    run: Run,
+    classes: tuple[MapSet, MapSet],
+    by_class: list[pd.DataFrame],
+    training: list[np.ndarray],
+) -> pd.DataFrame:
+    """The filters share one budget of search and of maps, so that cost does not grow with them."""
+    model = run.summary["model"]
+    filters, order = model["filters"], model["order"]
+    names = [column(a + 1, n + 1) for a in range(filters) for n in range(order)]
+    moments = [
+        rows.set_index("map")[names].reindex(range(maps.maps.shape[0])).to_numpy()
+        for rows, maps in zip(by_class, classes, strict=True)
+    ]
+    ranked = rank_configurations(
+        run.weights,
+        min(order, max(SHAPES)),
+        pixel_arcmin=run.summary["pixel_arcmin"],
+        effort=1 / filters,
+    )
+    table = measure_shares(
+        ranked,
+        run.weights,
+        [maps.maps for maps in classes],
+        padding=model["padding"],
+        groups=[maps.groups for maps in classes],
+        among=training,
+        moments=[values.reshape(-1, filters, order) for values in moments],
+        pixels=SAMPLE_PIXELS // filters,
+    )
+    if not run.summary["independent"]:
+        table["share_error"] = np.nan
+        for difference in table.attrs["differences"]:
+            difference["error"] = np.nan
+    return table
+
+
+def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """Rows as strict JSON takes them, with null for NaN."""
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")

@@ -1,0 +1,88 @@
+"""Sums over a filter's sites, a site being one channel at one pixel. No map enters them."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from c3nn.errors import InputError
+
+Padding = Literal["zero", "valid", "periodic"]
+
+
+def as_filters(weights: Any) -> np.ndarray:
+    """An array or tensor of shape (A, K, F, F), (K, F, F) or (F, F), as (A, K, F, F) float64."""
+    if hasattr(weights, "detach"):
+        weights = weights.detach().cpu().numpy()
+    filters = np.array(weights, dtype=float, ndmin=4)
+    *_, rows, columns = filters.shape
+    if filters.ndim != 4 or rows != columns or rows % 2 == 0:
+        raise InputError(f"weights must have shape (A, K, F, F) with F odd, not {filters.shape}")
+    if not np.all(np.isfinite(filters) & (filters >= 0)):
+        raise InputError("weights must be finite and not negative, as a trained filter's are")
+    return filters
+
+
+def inside(length: int, size: int, padding: Padding) -> np.ndarray:
+    """Along one axis, (centres, F): whether a filter's pixel falls on the map."""
+    if padding not in ("zero", "valid", "periodic"):
+        raise InputError(f"padding must be 'zero', 'valid' or 'periodic', not {padding!r}")
+    if padding != "zero":
+        return np.ones((1, size), bool)
+    positions = np.add.outer(np.arange(length), np.arange(size) - size // 2)
+    return (positions >= 0) & (positions < length)
+
+
+def edge_factor(length: int, size: int, padding: Padding) -> np.ndarray:
+    """Along one axis, (F, F): the fraction of centres that put both filter pixels on the map."""
+    on_map = inside(length, size, padding).astype(float)
+    return on_map.T @ on_map / len(on_map)
+
+
+def lags(size: int) -> np.ndarray:
+    """The 2F − 1 steps that lead, along one axis, from one of a filter's pixels to another."""
+    return np.arange(1 - size, size)
+
+
+def lag_weights(weights: np.ndarray, shape: tuple[int, int], padding: Padding) -> np.ndarray:
+    """Eq. 4's weight on ξ_kl(r), as (K, K, 2F−1, 2F−1), for one filter (K, F, F).
+
+    It is ½ Σ_a w_k(a) w_l(a + r) times the edge factor, and 0 where the two sites are one.
+    """
+    channels, size, _ = weights.shape
+    down, across = (edge_factor(length, size, padding) for length in shape)
+    pixels = np.arange(size)
+    steps = pixels - pixels[:, None]
+    by_step = (across[..., None] * (steps[..., None] == lags(size))).reshape(size * size, -1)
+    summed = np.empty((channels, channels, 2 * size - 1, 2 * size - 1))
+    for index, step in enumerate(lags(size)):
+        start, end = np.nonzero(steps == step)
+        rows = np.tensordot(weights[:, start] * down[start, end, None], weights[:, end], (1, 1))
+        summed[:, :, index] = rows.swapaxes(1, 2).reshape(channels, channels, -1) @ by_step
+    summed[range(channels), range(channels), size - 1, size - 1] = 0
+    return summed / 2
+
+
+def elementary(weights: np.ndarray, order: int) -> np.ndarray:
+    """E[n, i], the total weight of the n-tuples among the first i `weights`, for n ≤ `order`."""
+    sums = np.zeros((order + 1, len(weights) + 1, *weights.shape[1:]))
+    sums[0] = 1
+    for n in range(1, order + 1):
+        sums[n, 1:] = np.cumsum(weights * sums[n - 1, :-1], axis=0)
+    return sums
+
+
+def total_weight(weights: np.ndarray, order: int) -> float:
+    """The sum of weight products over all tuples of `order` distinct sites."""
+    return float(elementary(weights.ravel(), order)[-1, -1])
+
+
+def draw_tuples(weights: np.ndarray, uniform: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Tuples of distinct sites, each as likely as its weight product: (channels, rows, columns).
+
+    `uniform` is (order, draws) in [0, 1), and so is the shape of each result.
+    """
+    sums = elementary(weights.ravel(), len(uniform))
+    sites = [np.full(uniform.shape[1], weights.size)]
+    for cumulative, chance in zip(sums[:0:-1], uniform, strict=True):
+        sites.append(np.searchsorted(cumulative, chance * cumulative[sites[-1]], "right") - 1)
+    return np.unravel_index(np.array(sites[1:]), weights.shape)
