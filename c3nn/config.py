@@ -149,7 +149,7 @@ def _default_key(section: str, entry: Any) -> str:
     return str(entry.get("kind")) if isinstance(entry, Mapping) else ""
 
 
-def _with_defaults(written: dict[str, Any]) -> dict[str, Any]:
+def _with_defaults(written: Mapping[str, Any]) -> dict[str, Any]:
     filled = dict(written)
     defaults = filled.pop("defaults", {})
     if not isinstance(defaults, Mapping):
@@ -171,11 +171,13 @@ def _with_defaults(written: dict[str, Any]) -> dict[str, Any]:
     return filled
 
 
-def _explain(problem: Any, written: dict[str, Any], filled: dict[str, Any]) -> str:
+def _explain(problem: Any, written: Mapping[str, Any], filled: dict[str, Any]) -> str:
     """One of pydantic's complaints, as the key that the user wrote and what is wrong with it."""
     keys = _follow(filled, problem["loc"])
     if len(keys) > 2 and _follow(written, keys) != keys:
         keys = ["defaults", _default_key(keys[0], filled[keys[0]][keys[1]]), *keys[2:]]
+        if _follow(written, keys) != keys:
+            keys = ["seed" if keys[-1] == "seed" else "cosmogrid_root"]
     message = problem["msg"].removeprefix("Value error, ")
     match problem["type"]:
         case "missing":
@@ -186,7 +188,7 @@ def _explain(problem: Any, written: dict[str, Any], filled: dict[str, Any]) -> s
             known = {
                 key for model in [schema, *schema["$defs"].values()] for key in model["properties"]
             }
-            close = difflib.get_close_matches(str(keys[-1]), known - {keys[-1]}, n=1, cutoff=0.75)
+            close = difflib.get_close_matches(str(keys[-1]), known - {keys[-1]}, n=1, cutoff=0.65)
             message = "unknown key" + "".join(f"; did you mean {key}?" for key in close)
         case "union_tag_not_found":
             keys.append("kind")
