@@ -88,10 +88,10 @@ def _refuse_zero_filling(a: MapSet, b: MapSet) -> None:
 def _zero_filled(maps: Maps) -> np.ndarray:
     """Pixels that are 0 in a sample of the maps, where the field itself is hardly ever 0."""
     sample = np.unique(np.linspace(0, maps.shape[0] - 1, _SAMPLE, dtype=int))
-    zeros = sum((maps[np.array([index])][0] == 0).astype(np.uint8) for index in sample)
-    always = np.asarray(zeros == len(sample))
-    chance = np.sum(zeros, where=~always) / (len(sample) * max(1, np.count_nonzero(~always)))
-    return always & (len(sample) > 3 and chance < 0.01)
+    zeros = np.mean([maps[np.array([index])][0] == 0 for index in sample], axis=0)
+    always = zeros == 1
+    rare = not always.all() and zeros[~always].mean() < 0.01
+    return always & (rare and len(sample) > 3)
 
 
 def _share_masks(a: MapSet, b: MapSet) -> tuple[MapSet, MapSet]:

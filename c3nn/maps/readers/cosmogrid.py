@@ -60,7 +60,7 @@ def open_shells(source: CosmoGridShells, z: np.ndarray, nz: np.ndarray) -> Skies
                     f"{path}: has {layout.shape[0]} shells, and shell_info lists {weights.shape[1]}"
                 )
             _check_nside(path, nside_of(layout.shape), nside, source.nside)
-            lensing = weights.any(axis=0)
+            lensing = weights.max(axis=0) > 0
             sky = born.project(weights[:, lensing], _contrasts(path, layout, stream, lensing))
         check_values(path, "the projected sky", sky)
         return sky

@@ -55,7 +55,7 @@ def _cut_skies(source: HealpixFiles, arrays: list[Stored], pixel_arcmin: float |
     with tempfile.TemporaryFile() as file:
         for index, group in enumerate(tqdm(skies.groups, "Cutting", disable=None, leave=False)):
             maps = cut(skies.read(index), patches)
-            file.write(np.ascontiguousarray(maps))
+            maps.tofile(file)
             groups += [group] * len(maps)
             masked = masked or bool(np.isnan(maps).any())
         if not groups:

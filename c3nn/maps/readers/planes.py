@@ -47,7 +47,7 @@ class Planes:
         return int(self.starts[-1])
 
     def owner(self, plane: int) -> Stored:
-        return self.arrays[np.searchsorted(self.starts, plane, side="right") - 1]
+        return self.arrays[int(np.searchsorted(self.starts, plane, side="right")) - 1]
 
     def __getitem__(self, planes: np.ndarray) -> np.ndarray:
         values = np.empty((len(planes), *self.shape), np.float32)

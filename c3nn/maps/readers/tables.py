@@ -115,10 +115,12 @@ def _split(
         names, table = names[1:], table[:, 1:]
     names = names or [""] * table.shape[1]
     at = next((i for i, name in enumerate(names) if re.fullmatch(pattern, name)), 0)
-    table = table[table[:, at].argsort()]
+    table = table[::-1] if (np.diff(table[:, at]) < 0).all() else table
     x = table[:, at]
+    if (wrong := np.flatnonzero(np.diff(x) <= 0)).size:
+        raise InputError(
+            f"{path}: {axis} must rise, and goes from {x[wrong[0]]:g} to {x[wrong[0] + 1]:g}"
+        )
     if x[0] < 0:
         raise InputError(f"{path}: {axis} cannot be {x[0]:g}")
-    if (repeated := x[1:][np.diff(x) == 0]).size:
-        raise InputError(f"{path}: {axis} = {repeated[0]:g} occurs more than once")
     return names[:at] + names[at + 1 :], x, np.delete(table, at, axis=1).T
