@@ -1,0 +1,111 @@
+"""Self-contained HTML pages. The templates escape every value, so users' text stays text."""
+
+import base64
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from c3nn.files import whole
+from c3nn.interpret.configurations import SHAPES
+from c3nn.report import tables
+from c3nn.report.experiment import Experiment, Summary, at_chance, has_intervals
+from c3nn.report.sentences import cautions, finding, remarks
+
+_PERCENT, _POINTS = "{:.1%}".format, lambda gain: f"{100 * gain:+.1f}"
+# A column's heading, and how its numbers are written if not to three figures.
+_COLUMNS: dict[str, tuple[str, Any]] = {
+    **{name: (name.capitalize(), _PERCENT) for name in ("train", "validation", "test")},
+    "test_low": ("Interval from", _PERCENT),
+    "test_high": ("to", _PERCENT),
+    "paper_validation": ("The paper's validation", _PERCENT),
+    "validation_accuracy": ("Validation accuracy", _PERCENT),
+    "validation_gain": ("Validation gain [points]", _POINTS),
+    "test_gain": ("Test gain [points]", _POINTS),
+    "test_gain_low": ("Interval from", _POINTS),
+    "test_gain_high": ("to", _POINTS),
+    "first": ("First in resamples", "{:.0%}".format),
+    "second": ("Second in resamples", "{:.0%}".format),
+    "test_alone": ("Test accuracy alone", _PERCENT),
+    "share": ("Measured share", lambda share: f"{100 * share:.3g}%"),
+    "share_error": ("±", lambda share: f"{100 * share:.2g}%"),
+    "lambda": ("λ", None),
+    "gamma": ("γ", None),
+    "phi": ("φ", None),
+    "weight": ("W", None),
+    "weight_per_orientation": ("W per orientation", None),
+    "rank": ("Rank by W", None),
+    "sides_pixels": ("Sides [pixels]", None),
+    "sides_arcmin": ("Sides [arcmin]", None),
+    "predicted": ("Predicted", "{:.4g}".format),
+    "measured": ("Measured", "{:.4g}".format),
+    "deviation": ("Difference [standard errors]", "{:+.1f}".format),
+}
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("c3nn.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(cells=_cells, embedded=_embedded)
+    with whole(path) as partial:
+        page = environment.get_template(template).render(shapes=SHAPES, **values)
+        partial.write_text(page, encoding="utf-8")
+
+
+def section(experiment: Experiment) -> dict[str, Any]:
+    """What the templates show of one experiment."""
+    summary, theory = experiment.summary, experiment.theory
+    error = theory["standard_error"].where(theory["standard_error"] > 0)
+    return {
+        "summary": summary,
+        "finding": finding(experiment),
+        "remarks": remarks(experiment),
+        "cautions": cautions(summary),
+        "has_intervals": has_intervals(summary),
+        "figures": {path.stem: path for path in (experiment.folder / "figures").glob("*.png")},
+        "activations": tables.activation_table(summary),
+        "theory": theory.assign(deviation=(theory["measured"] - theory["predicted"]) / error),
+        "configurations": tables.leading_configurations(experiment),
+        "filter": experiment.leading_filter,
+        "interpretation": experiment.interpretation,
+    }
+
+
+def overview(summaries: Sequence[Summary]) -> str:
+    """One sentence on all the experiments of a scale."""
+    judged = [s for s in summaries if has_intervals(s) and not at_chance(s)]
+    firsts = Counter(summary["activations"][0]["order"] for summary in judged)
+    parts = [
+        f"order {order} is the first to separate the classes in {n}"
+        for order, n in firsts.most_common()
+    ]
+    if none := sum(map(at_chance, summaries)):
+        parts.append(f"the classes are not separated beyond chance in {none}")
+    if unknown := len(summaries) - len(judged) - none:
+        parts.append(f"there are no independent groups to judge by in {unknown}")
+    return f"Of {len(summaries)} experiment{'s' * (len(summaries) > 1)}, {'; '.join(parts)}."
+
+
+def _cells(table: pd.DataFrame) -> tuple[list[str], list[tuple[str, ...]]]:
+    """A table's headings and rows as text, without the columns that are empty."""
+    headings, columns = [], []
+    for name, values in table.items():
+        heading, write = _COLUMNS.get(name, (name.replace("_", " ").capitalize(), None))
+        write = write or ("{:.3g}".format if values.dtype.kind == "f" else str)
+        texts = ["" if pd.isna(value) else write(value) for value in values]
+        if any(texts):
+            headings.append(heading)
+            columns.append(texts)
+    return headings, list(zip(*columns, strict=True))
+
+
+def _embedded(path: Path) -> str:
+    return "data:image/png;base64," + base64.b64encode(path.read_bytes()).decode()

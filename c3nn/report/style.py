@@ -1,0 +1,116 @@
+"""What all figures share: colours, labels, and how they are made and saved."""
+
+import io
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
+from PIL import Image
+
+from c3nn.files import whole
+
+# Okabe and Ito's palette, continued from Paul Tol's; both suit colour-blind readers.
+_ORDER_COLOURS = "#CC79A7 #0072B2 #E69F00 #009E73 #56B4E9 #D55E00 #332288 #999933 #DDCC77 #888888"
+ORDER_COLOURS = dict(enumerate(_ORDER_COLOURS.split(), 1))
+CLASS_COLOURS = ("#555555", "#882255")
+CLASS_LINES = ("-", "--")
+INK, FAINT = "#222222", "#999999"
+
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+
+# Decorates every plotting function. With mathematics off, a $ in a class's name stays a $.
+styled = mpl.rc_context(
+    {
+        "text.parse_math": False,
+        "text.usetex": False,
+        "axes.formatter.use_mathtext": False,
+        "axes.formatter.limits": (-3, 4),
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.titlesize": 10,
+        "font.size": 10,
+        "legend.frameon": False,
+        "legend.fontsize": 9,
+        "xtick.labelsize": 9,
+        "ytick.labelsize": 9,
+    }
+)
+
+
+class Plot(Figure):
+    """A matplotlib figure that shows itself in a notebook, and that pyplot does not hold on to."""
+
+    def __init__(self, width: float, height: float) -> None:
+        super().__init__((width, height), dpi=100, layout="constrained")
+
+    def _repr_png_(self) -> bytes:
+        return png(self)
+
+
+def png(figure: Figure) -> bytes:
+    """The figure with a palette, which takes a quarter of the bytes of full colour."""
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    encoded = io.BytesIO()
+    image.quantize(255, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(encoded, "png")
+    return encoded.getvalue()
+
+
+def save_png(figure: Figure, path: Path) -> None:
+    with whole(path) as partial:
+        partial.write_bytes(png(figure))
+
+
+@styled
+def headed(figure: Plot, heading: str) -> Plot:
+    """The figure under a heading, such as the maps' source."""
+    columns = int(11 * figure.get_figwidth())
+    figure.suptitle(wrapped(heading, columns), x=0.01, ha="left", fontsize=10, color="#555555")
+    return figure
+
+
+def legend(figure: Figure, entries: Sequence[tuple[Any, str]], columns: int = 5) -> None:
+    """A legend of (handle, label) below the axes, where it can hide nothing."""
+    if entries:
+        handles, labels = zip(*entries, strict=True)
+        figure.legend(handles, labels, loc="outside lower center", ncols=columns)
+
+
+def wrapped(text: str, columns: int, lines: int = 2) -> str:
+    return textwrap.fill(text, columns, max_lines=lines, placeholder="…")
+
+
+def superscript(number: int) -> str:
+    return str(number).translate(_SUPERSCRIPTS)
+
+
+def moment_label(filter: int, order: int, filters: int) -> str:
+    """c⁽²⁾, with the filter as a subscript where there are several."""
+    return f"c{str(filter).translate(_SUBSCRIPTS) if filters > 1 else ''}⁽{superscript(order)}⁾"
+
+
+def line_style(index: int) -> Any:
+    """Solid for 0, dashed for 1, dotted for 2, then a dash and ever more dots."""
+    return ("-", "--", ":")[index] if index < 3 else (0, (5, 1.5, *(1, 1.5) * (index - 2)))
+
+
+def length_unit(pixel_arcmin: float | None) -> str:
+    return f"pixels of {pixel_arcmin:.3g}′" if pixel_arcmin else "pixels"
+
+
+def logarithmic(axis: Axis) -> None:
+    """Make `axis` logarithmic, with labels that need no mathematics renderer."""
+    axis.axes.set(**{f"{axis.axis_name}scale": "log"})
+    low, high = axis.get_data_interval()
+    axis.set_major_locator(LogLocator(subs=(1,) if high > 30 * low else (1, 2, 5)))
+    axis.set_major_formatter(lambda value, _: f"{value:.3g}")
+    axis.set_minor_formatter(NullFormatter())
