@@ -9,6 +9,18 @@ from typing import Any
 
 from c3nn.errors import InputError
 
+UNFINISHED = ".unfinished"  # where an analysis keeps its work, inside the folder for its results
+
+
+def refuse_occupied(folder: Path, overwrite: bool) -> None:
+    """Only `overwrite` lets results go where there is anything but an interrupted run."""
+    if (
+        not overwrite
+        and folder.exists()
+        and {path.name for path in folder.iterdir()} - {UNFINISHED}
+    ):
+        raise InputError(f"{folder}: is not empty; choose another folder, or pass --overwrite")
+
 
 @contextmanager
 def whole(path: Path) -> Iterator[Path]:
@@ -28,11 +40,16 @@ def whole(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def write_bytes(path: Path, content: bytes) -> None:
+    """Write `content`, whole or not at all."""
+    with whole(path) as partial:
+        partial.write_bytes(content)
+
+
 def write_json(path: Path, content: Any) -> None:
     """Write strict JSON: a NaN is an error here, not in some later reader."""
-    with whole(path) as partial:
-        text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False)
-        partial.write_text(text + "\n", encoding="utf-8")
+    text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False)
+    write_bytes(path, f"{text}\n".encode())
 
 
 def read_json(path: Path, *, version: int) -> dict[str, Any]:

@@ -141,7 +141,7 @@ class Engine:
         # Only the even part matters, at a few lags: two thin products replace each transform.
         shape = (*moments.shape[1:3], len(self.pairs), powers.shape[2])
         rows = range(len(y.cosines))
-        step = max(1, self.loops.WORKING_SET // 4 // (int(np.prod(shape)) * len(x.cosines)))
+        step = max(1, self.loops.WORKING_SET // 8 // (int(np.prod(shape)) * len(x.cosines)))
         across = 2 * x.cosines  # a real transform holds only q_x ≥ 0
         halfway = across.new_empty(len(rows), *shape, len(x.lags))
         for start in rows[::step]:

@@ -109,8 +109,10 @@ class _Problem:
 
     def chunk(self, loops: Any) -> int:
         """How many maps to work on at once."""
-        planes = self.order * (self.maps.shape[1] + len(self.weights))
-        return int(np.clip(loops.WORKING_SET // (planes * self.grid.inside.numel()), 1, 64))
+        filters, channels, size, _ = self.weights.shape
+        planes = self.order * (channels + filters) * self.grid.inside.numel()
+        correlations = filters * channels * (self.order * size) ** 2 // 4
+        return max(1, min(loops.WORKING_SET // (planes + correlations), loops.MOST_MAPS))
 
 
 class _Moments(torch.autograd.Function):

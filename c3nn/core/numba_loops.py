@@ -10,10 +10,15 @@ from c3nn.core.grid import Grid
 from c3nn.core.threads import side_by_side
 from c3nn.core.torch_loops import Taps
 
-WORKING_SET = 2**20  # numbers in one chunk's planes: few enough to stay in cache
+WORKING_SET = 2**21  # numbers in one chunk's planes: few enough to stay in cache
+MOST_MAPS = 64  # in a chunk, so that a batch of small maps is still shared among threads
 BLOCK = 256  # pixels whose every order fits in the fastest cache
 
 run = side_by_side
+# glibc gives freed memory back to the kernel, to be faulted in again for the next chunk, unless
+# it has seen a block this large freed (mallopt(3), "dynamic mmap threshold").
+np.empty(31 * 2**20, np.uint8)
+
 # Sums may be reordered so that they vectorise, but NaN must survive: it marks a mask.
 kernel = njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
 finite_kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -57,28 +62,35 @@ def _raise_powers(
     maps: ndarray, units: ndarray, band: ndarray, powers: ndarray, bands: ndarray
 ) -> None:
     count, channels, height, width = maps.shape
-    planes, length, pitch = len(powers), powers.shape[3], powers.shape[4]
-    row, power = np.zeros(pitch, maps.dtype), np.zeros(pitch, maps.dtype)
+    planes, pitch = len(powers), powers.shape[4]
+    flat = powers.reshape(planes, count, channels, -1)
+    step = max(1, 8 * BLOCK // pitch)  # several rows at once, since long loops vectorise best
+    base, spare = np.zeros(step * pitch, maps.dtype), np.zeros((2, step * pitch), maps.dtype)
     for d in range(count):
         for k in range(channels):
             inverse = maps.dtype.type(1 / units[k])
-            for y in range(height):
-                for x in range(width):
-                    row[x] = power[x] = maps[d, k, y, x] * inverse
-                for n in range(len(bands)):
+            for top in range(0, height, step):
+                rows = min(step, height - top)
+                part = slice(top * pitch, (top + rows) * pitch)
+                for y in range(rows):
+                    source, target = maps[d, k, top + y], base[y * pitch :]
                     for x in range(width):
-                        bands[n, d, k, band[y], x] += power[x]
-                    if n < planes:
-                        for x in range(pitch):
-                            powers[n, d, k, y, x] = power[x]
-                            power[x] *= row[x]
+                        target[x] = source[x] * inverse
+                lower = base
+                for n in range(len(bands)):
+                    power = flat[n, d, k, part] if n < planes else spare[n % 2, : rows * pitch]
+                    if n:
+                        for x in range(len(power)):
+                            power[x] = lower[x] * base[x]
                     else:
-                        for x in range(pitch):
-                            power[x] *= row[x]
+                        _copy(power, base[: len(power)])
+                    lower = power
+                    for y in range(rows):
+                        source, target = power[y * pitch :], bands[n, d, k, band[top + y]]
+                        for x in range(width):
+                            target[x] += source[x]
             for n in range(planes):
-                for y in range(height, length):
-                    for x in range(pitch):
-                        powers[n, d, k, y, x] = 0
+                flat[n, d, k, height * pitch :] = 0
 
 
 def mix(filters: Tensor, spectra: Tensor) -> Tensor:

@@ -19,6 +19,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 WORKING_SET = 2**26  # numbers in one chunk's planes: enough to fill a GPU
+MOST_MAPS = 4096  # in a chunk
 
 
 class Taps(NamedTuple):

@@ -1,16 +1,24 @@
 """Everything that decides how one experiment is learned. Imports nothing heavy."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 
+from c3nn.errors import InputError
 from c3nn.limits import MAX_FILTERS, MAX_ORDER, MAX_SIZE
 from c3nn.schema import Strict
 
 
 def _odd(size: int) -> int:
     if size % 2 == 0:
-        raise ValueError(f"a filter's size must be odd, not {size}")
+        raise ValueError("a filter's size must be odd")
     return size
 
 
@@ -81,3 +89,15 @@ class Settings(Strict):
     split: Split = Split()
     resamples: int = Field(200, ge=20)
     seed: int = Field(0, ge=0)
+
+
+def settings_from_options(*, trials: int, **options: Any) -> Settings:
+    """Settings from the flat options of `c3nn fit` and the estimator. No trials, no tuning."""
+    model = {name: options.pop(name) for name in Architecture.model_fields}
+    tuning = {"trials": trials} if trials else {"hyperparameters": Hyperparameters()}
+    try:
+        return Settings.model_validate({"model": model, **tuning, **options})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = problem["msg"].removeprefix("Value error, ")
+        raise InputError(f"{problem['loc'][-1]} = {problem['input']!r}: {cause}") from error

@@ -44,6 +44,17 @@ class Stack:
         return maps
 
 
+class Selection:
+    """Some `rows` of `maps`, which stay where they are."""
+
+    def __init__(self, maps: Maps, rows: np.ndarray) -> None:
+        self.maps, self.rows = maps, rows
+        self.shape = (len(rows), *maps.shape[1:])
+
+    def __getitem__(self, indices: np.ndarray, /) -> np.ndarray:
+        return np.ascontiguousarray(self.maps[self.rows[indices]], np.float32)
+
+
 @dataclass(frozen=True)
 class FieldStatistics:
     """What theory knows of a zero-mean simulated field, as it appears in the maps.

@@ -1,0 +1,55 @@
+"""Training, validation and test sets that never share a sky."""
+
+import numpy as np
+
+from c3nn.errors import InputError
+from c3nn.learn.settings import Split
+from c3nn.seeds import stream
+
+SPLITS = ("train", "validation", "test")
+# The fewest groups of each class. An interval needs two.
+FEWEST = {"train": 2, "validation": 1, "test": 2}
+
+
+def assign_splits(
+    labels: np.ndarray,
+    groups: np.ndarray,
+    names: tuple[str, str],
+    split: Split,
+    seed: int,
+    *,
+    test: bool = True,
+) -> np.ndarray:
+    """Each map's split. A group goes whole to one side, in both classes alike.
+
+    Groups that hold both classes, only the first, and only the second are each shared out in
+    proportion. `names` are the classes', for the error if one has too few groups.
+    """
+    distinct, member = np.unique(groups, return_inverse=True)
+    holds = np.zeros((len(distinct), 2), bool)
+    holds[member, labels] = True
+    fewest = FEWEST if test else {**FEWEST, "test": 0}
+    held_out = split.test / len(distinct) if isinstance(split.test, int) else split.test
+    fractions = {"test": held_out * test, "validation": split.validation * (1 - held_out * test)}
+
+    sides = np.full(len(distinct), "train", dtype=object)
+    shuffled = stream(seed, "split").permutation(len(distinct))
+    for kind in ([True, True], [True, False], [False, True]):
+        left = alike = shuffled[(holds[shuffled] == kind).all(axis=1)]
+        for side, fraction in fractions.items():
+            lacking = fewest[side] - holds[sides == side][:, kind].sum(axis=0).min()
+            taken, left = np.split(left, [max(round(fraction * len(alike)), lacking)])
+            sides[taken] = side
+
+    for label, name in enumerate(names):
+        counts = {side: int(holds[sides == side, label].sum()) for side in SPLITS}
+        if any(counts[side] < fewest[side] for side in SPLITS):
+            raise InputError(
+                f"{name}: too few maps or groups. Its {sum(counts.values())} groups split as "
+                f"{_listed(counts)}, and the least that will do is {_listed(fewest)}"
+            )
+    return sides[member].astype(str)
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count} {side}" for side, count in counts.items())

@@ -1,0 +1,144 @@
+"""Choosing round one's hyper-parameters with Optuna, in few passes over the maps.
+
+A trial is judged by its filter alone, since round two refits the head: the score is the validation
+cross-entropy of a head fitted to training maps, which is far less noisy than an accuracy. Trials
+are scored after ½, 2 and 8 epochs, and at the first two only the best quarter go on.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import optuna
+import pandas as pd
+from optuna.trial import FrozenTrial, TrialState
+from tqdm import tqdm
+
+from c3nn.core.model import mean_and_scale, standardize
+from c3nn.errors import InputError
+from c3nn.learn.data import Data
+from c3nn.learn.journal import finished_trials, record_trial
+from c3nn.learn.path import Lasso
+from c3nn.learn.round_one import Diverged, RoundOne, new_model
+from c3nn.learn.scores import accuracy, balance, cross_entropy
+from c3nn.learn.settings import Architecture, Hyperparameters, Settings
+from c3nn.seeds import stream
+
+RUNGS = (1, 4, 16)  # in half epochs
+FEWEST_STEPS = 8  # to the first rung: on few maps, half an epoch shows nothing
+TRIAL_COLUMNS = [
+    *("trial", "state", "validation_loss", "validation_accuracy", "epochs"),
+    *("gamma", "learning_rate", "phi", "optimizer", "filters", "size", "order", "reason"),
+]
+_STATES = {TrialState.COMPLETE: "complete", TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}
+
+optuna.logging.set_verbosity(optuna.logging.WARNING)
+
+
+def run_trials(
+    data: Data,
+    settings: Settings,
+    journal: Path,
+    *,
+    worker: int = 0,
+    workers: int = 1,
+    basis: Path | None = None,
+) -> None:
+    """Run this worker's share of the trials that `journal` lacks."""
+    numbers = range(worker, settings.trials, workers)
+    for number in tqdm(numbers, "tuning", unit="trial", disable=None):
+        finished = finished_trials(journal)
+        if number not in finished:
+            record_trial(journal, _run_trial(data, settings, number, [*finished.values()], basis))
+
+
+def trial_table(settings: Settings, journal: Path) -> pd.DataFrame:
+    """A row for each of the first `settings.trials` trials."""
+    rows = [
+        settings.model.model_dump()
+        | trial.params
+        | trial.user_attrs
+        | {"state": _STATES[trial.state]}
+        for number, trial in finished_trials(journal).items()
+        if number < settings.trials
+    ]
+    return pd.DataFrame(rows, columns=TRIAL_COLUMNS)
+
+
+def best_trial(settings: Settings, trials: pd.DataFrame) -> tuple[Architecture, Hyperparameters]:
+    """The settings of the complete trial with the least validation loss."""
+    complete = trials[trials["state"] == "complete"]
+    if complete.empty:
+        reasons = "; ".join(trials["reason"].dropna()[:3])
+        raise InputError(f"none of the {len(trials)} tuning trials succeeded: {reasons}")
+    return _settings_from(settings, complete.sort_values("validation_loss").to_dict("records")[0])
+
+
+def score(training: RoundOne) -> dict[str, float]:
+    """The validation loss and accuracy of the filter as it stands, under its best head."""
+    data = training.data
+    rows, sample, validation = training.measure_sample()
+    statistics = mean_and_scale(sample.flatten(1))
+    fitted, unseen = (standardize(c.flatten(1), *statistics).numpy() for c in (sample, validation))
+    # A mild penalty, so that a separable sample does not give an overconfident head.
+    head = Lasso(fitted, data.labels[rows]).solve(0.5 / len(rows), list(range(fitted.shape[1])))
+    logits, labels = head.logits(unseen), data.labels[data.validation]
+    return {
+        "validation_loss": cross_entropy(logits, labels, balance(labels)),
+        "validation_accuracy": float(accuracy(logits, labels)),
+    }
+
+
+def suggest(trial: optuna.Trial, settings: Settings) -> tuple[Architecture, Hyperparameters]:
+    """A point of the search space."""
+    search = settings.search
+    for name in ("gamma", "learning_rate", "phi"):
+        trial.suggest_float(name, *getattr(search, name), log=True)
+    trial.suggest_categorical("optimizer", search.optimizer)
+    for name, step in (("order", 1), ("size", 4), ("filters", 1)):
+        if bounds := getattr(search, name):
+            low, high = bounds
+            trial.suggest_int(name, low, high - (high - low) % step, step=step)
+    return _settings_from(settings, trial.params)
+
+
+def _settings_from(
+    settings: Settings, chosen: dict[Any, Any]
+) -> tuple[Architecture, Hyperparameters]:
+    model = {name: chosen.get(name, default) for name, default in settings.model}
+    hyperparameters = {name: chosen[name] for name in Hyperparameters.model_fields}
+    return Architecture(**model), Hyperparameters(**hyperparameters)
+
+
+def _run_trial(
+    data: Data, settings: Settings, number: int, earlier: list[FrozenTrial], basis: Path | None
+) -> FrozenTrial:
+    # A seed for each trial: a resumed or a second worker then repeats no parameters.
+    seed = int(stream(settings.seed, "trial", number).integers(2**32))
+    study = optuna.create_study(
+        sampler=optuna.samplers.TPESampler(seed=seed),
+        pruner=optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=4),
+    )
+    study.add_trials(earlier)
+    trial = study.ask()
+    model, hyperparameters = suggest(trial, settings)
+    training = RoundOne(
+        data, new_model(data, model, settings.seed, basis), hyperparameters, settings
+    )
+
+    notes: dict[str, Any] = {"trial": number}
+    state = TrialState.COMPLETE
+    try:
+        for rung in RUNGS:
+            if not training.finished:
+                training.advance(rung * max(training.steps_an_epoch // 2, FEWEST_STEPS))
+                notes |= score(training)
+            trial.report(notes["validation_loss"], rung)
+            if rung != RUNGS[-1] and trial.should_prune():
+                state = TrialState.PRUNED
+                break
+    except Diverged as error:
+        state, notes["reason"] = TrialState.FAIL, str(error)
+    for name, value in (notes | {"epochs": training.step / training.steps_an_epoch}).items():
+        trial.set_user_attr(name, value)
+    study.tell(trial, notes["validation_loss"] if state == TrialState.COMPLETE else None, state)
+    return study.trials[-1]
