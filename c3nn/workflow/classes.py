@@ -1,9 +1,11 @@
 """An experiment's two classes, from the stores that its rule names."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from c3nn.files import write_bytes
 from c3nn.maps.mapset import MapSet
 from c3nn.maps.store import open_store
 
@@ -16,3 +18,17 @@ def open_classes(
     if labels is None:
         return first, second
     return replace(first, name=labels[0]), replace(second, name=labels[1])
+
+
+def write_digest(shard: Path, out: Path) -> None:
+    """Hash a shard once, while it is still in the page cache."""
+    with shard.open("rb") as file:
+        write_bytes(out, hashlib.file_digest(file, "sha256").hexdigest().encode())
+
+
+def edition(code: str, digests: Iterable[str]) -> str:
+    """A mark of `code` and of every map, under which work may be resumed.
+
+    Learning itself knows its data by a sample of the maps, and would miss a change to the rest.
+    """
+    return " ".join([code, *(Path(digest).read_text() for digest in digests)])

@@ -57,7 +57,9 @@ rule observe:
         user_files,
         made=made,
     output:
-        multiext(f"{DATASET}/shard_{{shard}}", ".npy", ".json"),
+        maps=f"{DATASET}/shard_{{shard}}.npy",
+        listing=f"{DATASET}/shard_{{shard}}.json",
+        digest=f"{DATASET}/shard_{{shard}}.sha256",
     log:
         f"{LOGS}/observe/{{dataset}}/{{shard}}.log",
     benchmark:

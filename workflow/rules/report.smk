@@ -88,6 +88,7 @@ rule report_scale:
         summaries=of_every_experiment("summary.json"),
     output:
         report=f"{RESULTS}/report.html",
+        figure9=f"{RESULTS}/figure9.png",
         tables=directory(f"{RESULTS}/tables"),
     log:
         f"{LOGS}/report_scale.log",
@@ -110,8 +111,9 @@ rule report_scale:
 rule snapshot:
     input:
         rules.figure8.output,
+        rules.report_scale.output.figure9,
         rules.report_scale.output.tables,
-        of_every_experiment("summary.json", "theory.csv", "configurations.csv", "figures"),
+        of_every_experiment("summary.json", "theory.csv", "figures"),
     output:
         directory(CONFIG.results / "reference" if CONFIG.scale == "paper" else RESULTS / "snapshot"),
     log:

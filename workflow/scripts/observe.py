@@ -2,6 +2,7 @@ from pathlib import Path
 
 from c3nn.maps.settings import Observation, Recipe
 from c3nn.maps.stages import observe
+from c3nn.workflow.classes import write_digest
 from c3nn.workflow.job import logged
 
 with logged(snakemake.log[0]):
@@ -10,5 +11,6 @@ with logged(snakemake.log[0]):
         Observation(**snakemake.params.needs["observation"]),
         Path(snakemake.input.made),
         int(snakemake.wildcards.shard),
-        Path(snakemake.output[0]),
+        Path(snakemake.output.maps),
     )
+    write_digest(Path(snakemake.output.maps), Path(snakemake.output.digest))

@@ -2,7 +2,7 @@ from pathlib import Path
 
 from c3nn.learn.settings import Settings
 from c3nn.learn.stages import choose, train
-from c3nn.workflow.classes import open_classes
+from c3nn.workflow.classes import edition, open_classes
 from c3nn.workflow.job import logged
 
 with logged(snakemake.log[0]):
@@ -10,5 +10,6 @@ with logged(snakemake.log[0]):
     settings = Settings(**snakemake.params.settings)
     state, folder = Path(snakemake.params.state), Path(snakemake.output.choice).parent
     basis = next(map(Path, snakemake.input.basis), None)
-    choose(classes, settings, state, folder, basis=basis, code=snakemake.params.tuning_code)
-    train(classes, settings, state, folder, basis=basis, code=snakemake.params.code)
+    for stage, code in ((choose, snakemake.params.tuning_code), (train, snakemake.params.code)):
+        marked = edition(code, snakemake.input.digests)
+        stage(classes, settings, state, folder, basis=basis, code=marked)

@@ -2,7 +2,7 @@ from pathlib import Path
 
 from c3nn.learn.settings import Settings
 from c3nn.learn.stages import tune
-from c3nn.workflow.classes import open_classes
+from c3nn.workflow.classes import edition, open_classes
 from c3nn.workflow.job import logged
 
 with logged(snakemake.log[0]):
@@ -13,5 +13,5 @@ with logged(snakemake.log[0]):
         worker=int(snakemake.wildcards.worker),
         workers=snakemake.params.workers,
         basis=next(map(Path, snakemake.input.basis), None),
-        code=snakemake.params.code,
+        code=edition(snakemake.params.code, snakemake.input.digests),
     )
