@@ -1,6 +1,5 @@
 """Pairs, triangles and quadrilaterals, ranked by the weight that a filter gives them (Figure 2)."""
 
-from collections.abc import Iterable
 from itertools import combinations
 from typing import Any
 
@@ -70,6 +69,11 @@ def sites(row: Any) -> tuple[np.ndarray, np.ndarray]:
     return channels - 1, xs + 1j * ys
 
 
+def sorted_sides(row: Any) -> np.ndarray:
+    """A table row's distances in pixels, shortest first."""
+    return np.sort(np.sqrt(squared_sides(sites(row)[1])))
+
+
 def weight_summary(weights: Any, order: int) -> pd.DataFrame:
     """Where each filter's weight lies, for every order from 2 to `order`.
 
@@ -115,5 +119,5 @@ def _table(found: Found, number: int, pixel_arcmin: float | None) -> pd.DataFram
     )
 
 
-def _joined(rows: np.ndarray) -> Iterable[str]:
+def _joined(rows: np.ndarray) -> Any:
     return pd.array([" ".join(f"{value:.4g}" for value in row) for row in rows.tolist()], dtype=str)

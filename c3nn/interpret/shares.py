@@ -41,7 +41,7 @@ def measure_shares(
     for each class, spares computing them. `attrs["maps"]` holds the sample's sizes, and
     `attrs["differences"]` each moment's difference on it, with its error.
     """
-    filters = as_filters(weights)
+    filters: Any = as_filters(weights)
     shape = tuple(classes[0].shape[1:])
     if len(classes) != 2 or classes[1].shape[1:] != shape or shape[:-2] != filters.shape[1:2]:
         found = [tuple(maps.shape) for maps in classes]
@@ -61,7 +61,7 @@ def measure_shares(
     moment_sums = np.zeros((2, _BLOCKS, len(filters), order))
     for label, block in tqdm(np.argwhere(counts), "configurations", disable=None, leave=False):
         indices = samples[label][blocks[label] == block]
-        maps = np.asarray(classes[label][indices])
+        maps: Any = np.asarray(classes[label][indices])
         contributions, all_pairs = parts.measure(maps)
         part_sums[label, block] = len(maps) * contributions
         if order > 2:

@@ -1,7 +1,6 @@
 """The interpretation of a finished experiment, from files to files."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,14 +35,18 @@ def interpret(classes: tuple[MapSet, MapSet], folder: Path) -> None:
 
     table = _configurations(run, classes, by_class, training)
     write_table(folder / "configurations.csv", table)
+    differences = pd.DataFrame(table.attrs["differences"])
+    # Shares mean something only where the sample shows the moment's difference clearly.
+    differences["resolved"] = differences["difference"].abs() > 3 * differences.pop("error")
+    spread = weight_summary(run.weights, run.summary["model"]["order"])
     write_json(
         folder / "interpretation.json",
         {
             "format": 1,
             "maps": table.attrs["maps"],
             "searches": table.attrs["searches"],
-            "differences": _records(pd.DataFrame(table.attrs["differences"])),
-            "weights": _records(weight_summary(run.weights, run.summary["model"]["order"])),
+            "differences": differences.to_dict("records"),
+            "weights": spread.to_dict("records"),
         },
     )
 
@@ -112,13 +115,4 @@ def _configurations(
         moments=[values.reshape(-1, filters, order) for values in moments],
         pixels=SAMPLE_PIXELS // filters,
     )
-    if not run.summary["independent"]:
-        table["share_error"] = np.nan
-        for difference in table.attrs["differences"]:
-            difference["error"] = np.nan
-    return table
-
-
-def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    """Rows as strict JSON takes them, with null for NaN."""
-    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+    return table if run.summary["independent"] else table.assign(share_error=np.nan)

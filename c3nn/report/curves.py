@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
@@ -12,10 +13,11 @@ from c3nn.report.style import (
     FAINT,
     INK,
     ORDER_COLOURS,
+    Look,
     Plot,
     legend,
     line_style,
-    logarithmic,
+    logarithmic_x,
     moment_label,
     styled,
 )
@@ -60,10 +62,14 @@ def plot_path(path: pd.DataFrame, summary: Summary) -> Plot:
     legend(figure, key)
     for split, (colour, dashes) in _SPLITS.items():
         lower.plot(freedom, 100 * path[f"{split}_accuracy"], dashes, color=colour, label=split)
-    lower.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=3, borderaxespad=0)
+    lower.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0)
+    if filters > 1:
+        # Nearly equal moments of different filters end in coefficients that dwarf the first ones.
+        upper.set_yscale("symlog", linthresh=0.1)
+        upper.yaxis.set_major_formatter("{x:g}")
     upper.set_ylabel("β [per standard deviation]")
     lower.set(xlabel="1/λ", ylabel="Accuracy [%]")
-    logarithmic(lower.xaxis)
+    logarithmic_x(lower)
     return figure
 
 
@@ -74,8 +80,11 @@ def plot_gains(summary: Summary) -> Plot:
     figure = Plot(7, 1.6 + 0.42 * max(2, len(activations)))
     axes = figure.subplots(1, 1 + has_intervals(summary), sharey=True, squeeze=False)[0]
     resampled = {(moment["filter"], moment["order"]): moment for moment in summary["moments"]}
-    marks = {"test": {}, "validation": {"markerfacecolor": "white"}}
-    places = {"first": {}, "second": {"hatch": "////", "edgecolor": "white", "linewidth": 0}}
+    marks: dict[str, Look] = {"test": {}, "validation": {"markerfacecolor": "white"}}
+    places: dict[str, Look] = {
+        "first": {},
+        "second": {"hatch": "////", "edgecolor": "white", "linewidth": 0},
+    }
     for row, activation in enumerate(activations):
         colour = ORDER_COLOURS[activation["order"]]
         for lane, (split, mark) in zip((row - 0.17, row + 0.17), marks.items(), strict=True):
@@ -93,7 +102,7 @@ def plot_gains(summary: Summary) -> Plot:
     axes[0].axvline(0, color=FAINT, linewidth=0.8, zorder=0)
     axes[0].set(xlabel="Gain [points]", ylabel="In order of activation")
     axes[0].set_ylim(max(1, len(labels)) - 0.5, -0.5)
-    key = [
+    key: list[tuple[Artist, str]] = [
         (Line2D([], [], marker="o", color=INK, linestyle="", **mark), split)
         for split, mark in marks.items()
     ]
@@ -143,7 +152,7 @@ def plot_tuning(trials: pd.DataFrame) -> Plot:
     for name, label in _KNOBS.items():
         panels[name].set_xlabel(label)
         if (trials[name] > 0).all():
-            logarithmic(panels[name].xaxis)
+            logarithmic_x(panels[name])
     panels["trial"].set_xlabel("Trial")
     panels["trial"].xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     figure.supylabel("Validation accuracy [%]", fontsize=10)

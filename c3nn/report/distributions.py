@@ -13,9 +13,9 @@ from c3nn.learn.results import Run, column
 from c3nn.report.experiment import Summary
 from c3nn.report.style import (
     CLASS_COLOURS,
-    CLASS_LINES,
     INK,
     ORDER_COLOURS,
+    Look,
     Plot,
     legend,
     line_style,
@@ -28,7 +28,7 @@ from c3nn.report.style import (
 Moment = dict[str, Any]
 
 _CORNER_MOMENTS, _BOUNDARIES, _FEWEST_FOR_CONTOURS = 4, 4, 150
-_STAR = {"marker": "*", "markersize": 13, "markeredgecolor": "white", "linestyle": ""}
+_STAR: Look = {"marker": "*", "markersize": 13, "markeredgecolor": "white", "linestyle": ""}
 
 
 @styled
@@ -47,7 +47,7 @@ def plot_corner(
 
     figure = Plot(7, 7 if len(shown) > 2 else 5)
     grid = figure.add_gridspec(len(shown), len(shown))
-    for i, j in zip(*np.tril_indices(len(shown)), strict=True):
+    for i, j in np.transpose(np.tril_indices(len(shown))).tolist():
         axes = figure.add_subplot(grid[i, j], xlim=limits[j])
         for label, colour in enumerate(CLASS_COLOURS):
             own = values[labels == label]
@@ -59,7 +59,7 @@ def plot_corner(
                     heights / max(1, heights.max()),
                     edges,
                     color=colour,
-                    linestyle=CLASS_LINES[label],
+                    linestyle=line_style(label),
                 )
                 axes.plot(stars[label, i], 0.12 + 0.16 * label, color=colour, **_STAR)
             else:
@@ -153,7 +153,7 @@ def _cloud(axes: Axes, points: np.ndarray, label: int) -> None:
         return
     # Smoothing along the cloud's own axes keeps a thin, tilted one thin.
     edges = np.linspace(-5, 5, 81)
-    density = np.histogram2d(*(centred @ directions.T / spreads).T, edges)[0]
+    density = np.histogramdd(centred @ directions.T / spreads, [edges, edges])[0]
     density = scipy.ndimage.gaussian_filter(density, 6.5 * len(points) ** (-1 / 6))
     ranked = np.sort(density, axis=None)[::-1]
     levels = np.unique(
@@ -163,7 +163,7 @@ def _cloud(axes: Axes, points: np.ndarray, label: int) -> None:
     grid = np.stack(np.meshgrid(centres, centres, indexing="ij"), -1)
     x, y = np.moveaxis((grid * spreads) @ directions + points.mean(0), -1, 0)
     axes.contourf(x, y, density, [levels[-1], np.inf], colors=colour, alpha=0.25)
-    axes.contour(x, y, density, levels, colors=colour, linestyles=CLASS_LINES[label], linewidths=1)
+    axes.contour(x, y, density, levels, colors=colour, linestyles=line_style(label), linewidths=1)
 
 
 def _leading(summary: Summary) -> list[Moment]:
@@ -204,7 +204,7 @@ def _with_unit(moment: Moment, summary: Summary, exponent: int) -> str:
 
 
 def _class_key(summary: Summary) -> list[tuple[Any, str]]:
-    looks = zip(CLASS_COLOURS, CLASS_LINES, "o+", summary["classes"], strict=True)
+    looks = zip(CLASS_COLOURS, map(line_style, (0, 1)), "o+", summary["classes"], strict=True)
     return [
         (
             Line2D([], [], color=colour, linestyle=dashes, marker=marker, markersize=4),

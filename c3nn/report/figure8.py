@@ -12,12 +12,12 @@ from matplotlib.patches import Patch
 
 from c3nn.report import paper
 from c3nn.report.experiment import Summary, at_chance, has_intervals, interval
-from c3nn.report.style import FAINT, INK, ORDER_COLOURS, Plot, headed, legend, styled, wrapped
+from c3nn.report.style import FAINT, INK, ORDER_COLOURS, Look, Plot, headed, legend, styled, wrapped
 
 # A row's lanes, as distances below its centre.
 _TOTALS, _BAR_HEIGHT, _LOSSES = -0.33, 0.4, 0.27
 _WHISKERS = (0.1, 0.16, 0.04)
-_MARKS: dict[str, dict[str, Any]] = {
+_MARKS: dict[str, Look] = {
     "test": {"marker": "o", "color": INK, "markersize": 5},
     "validation": {"marker": "o", "color": INK, "markersize": 7, "markerfacecolor": "none"},
     "paper": {"marker": "D", "color": "#882255", "markersize": 6, "markerfacecolor": "none"},
@@ -140,7 +140,7 @@ def _bar(axes: Axes, row: int, summary: Summary, start: float, scale: float) -> 
     ends = start + np.where(gains >= 0, up.cumsum(), up.sum() + down.cumsum())
     spans = np.column_stack([ends - gains, gains])
     colours = np.array([ORDER_COLOURS[activation["order"]] for activation in activations])
-    outline: dict[str, Any] = {"edgecolor": "white", "linewidth": 0.4}
+    outline: Look = {"edgecolor": "white", "linewidth": 0.4}
     lane = (row - _BAR_HEIGHT / 2, _BAR_HEIGHT)
     axes.broken_barh(spans[gains > 0], lane, facecolors=colours[gains > 0], **outline)
     lane = (row + _LOSSES - 0.06, 0.14)
@@ -150,7 +150,7 @@ def _bar(axes: Axes, row: int, summary: Summary, start: float, scale: float) -> 
     if start:
         for index, lane_centre in zip(sorted(largest), _WHISKERS, strict=False):
             bounds = np.array(interval(summary, activations[index]["test_gain_interval"]))
-            places = spans[index, 0] + scale * bounds
+            places = np.clip(spans[index, 0] + scale * bounds, 0, 100)
             axes.plot(places, [row + lane_centre] * 2, "|-", color=INK, linewidth=0.7, markersize=3)
     several = summary["model"]["filters"] > 1
     return [

@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
 
-from c3nn.interpret.configurations import SHAPES, sites
+from c3nn.interpret.configurations import SHAPES, sites, sorted_sides
 from c3nn.interpret.filters import as_filters
 from c3nn.interpret.search import orientations, products
 from c3nn.report.style import (
@@ -64,8 +64,8 @@ def plot_maps(maps: np.ndarray, names: Sequence[str], pixel_arcmin: float | None
             bar = figure.colorbar(image, ax=pair, location="top", aspect=12, shrink=0.85)
             bar.set_label(f"Channel {channel + 1} [unit]", fontsize=9)
             bar.set_ticks([low, high], labels=[f"{low:.2g}", f"{high:.2g}"], fontsize=8)
-            bar.ax.get_xticklabels()[0].set_ha("left")
-            bar.ax.get_xticklabels()[-1].set_ha("right")
+            bar.ax.get_xticklabels()[0].set_horizontalalignment("left")
+            bar.ax.get_xticklabels()[-1].set_horizontalalignment("right")
     return figure
 
 
@@ -149,7 +149,7 @@ def plot_configurations(table: pd.DataFrame, weights: Any, filter: int = 1) -> P
         for axes, name in zip(row, columns, strict=True):
             leader = next(shapes.sort_values(name, ascending=False).itertuples())
             _draw_shape(axes, kernel, leader)
-            sides = ", ".join(f"{float(side):.3g}" for side in str(leader.sides_pixels).split())
+            sides = ", ".join(f"{side:.3g}" for side in sorted_sides(leader))
             heading = f"{rankings[name]}\n" if axes in panels[0] else ""
             axes.set_title(heading + wrapped(f"{sides} px", 30), fontsize=9)
         row[0].set_ylabel(f"{SHAPES[order].capitalize()}\ny [pixels]")
@@ -165,7 +165,7 @@ def _draw_shape(axes: Axes, kernel: np.ndarray, row: Any) -> None:
     placed = products(kernel, channels, layouts)
     layout, y, x = np.unravel_index(placed.argmax(), placed.shape)
     points = layouts[layout] + complex(x, y) - size // 2 * (1 + 1j)
-    _weights_image(axes, kernel.sum(0), "Greys").set_alpha(0.6)
+    _weights_image(axes, np.sqrt(kernel.sum(0)), "Greys").set_alpha(0.6)
     around = points[np.argsort(np.angle(points - points.mean()))]
     outline = np.append(around, around[0])
     axes.plot(outline.real, outline.imag, "o-", color=colour, markeredgecolor="white", linewidth=2)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from c3nn.interpret.configurations import sorted_sides
 from c3nn.report.experiment import Experiment, Summary, at_chance, has_intervals, interval
 
 _MEANINGS = {1: "the map's mean", 2: "pairs", 3: "triangles", 4: "quadrilaterals"}
@@ -52,7 +53,8 @@ def remarks(experiment: Experiment) -> list[str]:
     if has_intervals(summary):
         often = _entry(summary["moments"], leader)["first"]
         said.append(f"The same moment activates first in {often:.0%} of resamples.")
-    return said + [text for moment in named if (text := _one_pixel(experiment, moment))]
+    details = (describe(experiment, m) for m in named for describe in (_shape, _one_pixel))
+    return said + [text for text in details if text]
 
 
 def cautions(summary: Summary) -> list[str]:
@@ -123,6 +125,20 @@ def _span(summary: Summary, low: float, high: float) -> str:
     return f"at {'a separation' if low == high else 'separations'} of {text}"
 
 
+def _shape(experiment: Experiment, moment: dict[str, Any]) -> str | None:
+    rows = _rows(experiment, moment).dropna(subset="share")
+    if moment["order"] == 2 or rows.empty or not _is_measured(experiment, moment):
+        return None
+    best = rows.loc[rows["share"].idxmax()]
+    sides = ", ".join(f"{side:.3g}" for side in sorted_sides(best))
+    channels = best["channels"].replace(" ", ", ")
+    return (
+        f"Among the leading {_MEANINGS[moment['order']]}, the largest measured share "
+        f"({100 * best['share']:.2g}%) is that of sides {sides} pixels"
+        f"{f' in channels {channels}' if experiment.summary['map_shape'][0] > 1 else ''}."
+    )
+
+
 def _one_pixel(experiment: Experiment, moment: dict[str, Any]) -> str | None:
     """Channels at one pixel are distinct factors, so a moment can be a one-point statistic."""
     weights = _entry(experiment.interpretation["weights"], moment)
@@ -149,10 +165,7 @@ def _one_pixel(experiment: Experiment, moment: dict[str, Any]) -> str | None:
 
 
 def _is_measured(experiment: Experiment, moment: dict[str, Any]) -> bool:
-    """Shares mean something only if the sample shows the moment's difference clearly."""
-    measured = _entry(experiment.interpretation["differences"], moment)
-    error = measured.get("error")
-    return error is not None and abs(measured["difference"]) > 3 * error
+    return _entry(experiment.interpretation["differences"], moment).get("resolved", False)
 
 
 def _rows(experiment: Experiment, moment: dict[str, Any]) -> pd.DataFrame:

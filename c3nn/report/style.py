@@ -8,7 +8,7 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
-from matplotlib.axis import Axis
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
@@ -17,11 +17,14 @@ from PIL import Image
 from c3nn.files import whole
 
 # Okabe and Ito's palette, continued from Paul Tol's; both suit colour-blind readers.
-_ORDER_COLOURS = "#CC79A7 #0072B2 #E69F00 #009E73 #56B4E9 #D55E00 #332288 #999933 #DDCC77 #888888"
+_ORDER_COLOURS = "#CC79A7 #0072B2 #E69F00 #009E73 #56B4E9 #D55E00 #332288 #999933 #DDCC77 #663300"
 ORDER_COLOURS = dict(enumerate(_ORDER_COLOURS.split(), 1))
-CLASS_COLOURS = ("#555555", "#882255")
-CLASS_LINES = ("-", "--")
+# The classes differ in lightness and in line, not only in hue.
+CLASS_COLOURS = ("#858585", "#661144")
 INK, FAINT = "#222222", "#999999"
+
+# Keyword arguments for one of matplotlib's artists.
+Look = dict[str, Any]
 
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
@@ -36,6 +39,8 @@ styled = mpl.rc_context(
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.titlesize": 10,
+        "figure.constrained_layout.h_pad": 0.07,
+        "figure.constrained_layout.w_pad": 0.07,
         "font.size": 10,
         "legend.frameon": False,
         "legend.fontsize": 9,
@@ -107,10 +112,18 @@ def length_unit(pixel_arcmin: float | None) -> str:
     return f"pixels of {pixel_arcmin:.3g}′" if pixel_arcmin else "pixels"
 
 
-def logarithmic(axis: Axis) -> None:
-    """Make `axis` logarithmic, with labels that need no mathematics renderer."""
-    axis.axes.set(**{f"{axis.axis_name}scale": "log"})
+def logarithmic_x(axes: Axes) -> None:
+    """Make the x axis logarithmic, with labels that need no mathematics renderer."""
+    axes.set_xscale("log")
+    axis = axes.xaxis
     low, high = axis.get_data_interval()
-    axis.set_major_locator(LogLocator(subs=(1,) if high > 30 * low else (1, 2, 5)))
-    axis.set_major_formatter(lambda value, _: f"{value:.3g}")
+    axis.set_major_locator(LogLocator(subs=(1,) if high > 30 * low else (1, 3)))
+    axis.set_major_formatter(lambda value, _: _power_of_ten(value))
     axis.set_minor_formatter(NullFormatter())
+
+
+def _power_of_ten(value: float) -> str:
+    if 1e-2 <= value < 1e4:
+        return f"{value:g}"
+    digit, exponent = f"{value:.0e}".split("e")
+    return f"{digit}×10{superscript(int(exponent))}".removeprefix("1×")
