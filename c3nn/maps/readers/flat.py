@@ -61,12 +61,12 @@ def open_flat(source: FlatFiles, arrays: Sequence[Stored] | None = None) -> MapS
     if source.mask is not None:
         maps = apply_mask(maps, source.mask)
     groups = read_groups(source.groups, maps.shape[0], source.path)
-    pixel_arcmin = source.pixel_arcmin or _common_pixel_size(arrays)
+    in_headers = _common_pixel_size(arrays)
     return MapSet(
         name=short_name(source.path),
         maps=maps,
         groups=groups,
-        pixel_arcmin=pixel_arcmin,
+        pixel_arcmin=source.pixel_arcmin or in_headers,
         masked=_check_maps(maps, planes),
         origin=str(source.path),
     )
