@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from c3nn.errors import InputError
 from c3nn.maps import harmonics, patches
 from c3nn.maps.harmonics import Harmonics
 from c3nn.maps.patches import ARCMIN
@@ -15,13 +14,18 @@ FWHM_PER_SIGMA = np.sqrt(8 * np.log(2))
 
 # Multipoles that the beam damps by more than this are left out of the transforms.
 _BEAM_FLOOR = 1e-3
+# Noise widens a kept sky's band only as far as this, which leaves out 1e-4 of its variance.
+_NOISE_FLOOR = 1e-2
 # A pixel with less than this share of its beam unmasked has no reliable average.
 _LEAST_COVER = 0.01
 
 
 def beam(fwhm_arcmin: float, nside: int) -> np.ndarray:
-    """exp(−ℓ(ℓ + 1)σ²/2) from ℓ = 0, for as long as it matters and the pixels resolve it."""
-    ell = np.arange(3 * nside)
+    """exp(−ℓ(ℓ + 1)σ²/2) from ℓ = 0, for as long as it matters and the pixels resolve it.
+
+    With no beam to damp them, multipoles beyond 2·nside would count their aliases twice.
+    """
+    ell = np.arange(3 * nside if fwhm_arcmin else 2 * nside + 1)
     window = np.exp(-ell * (ell + 1) * (fwhm_arcmin * ARCMIN / FWHM_PER_SIGMA) ** 2 / 2)
     return window[window > _BEAM_FLOOR]
 
@@ -30,23 +34,19 @@ def noise_power(observation: Observation, channels: int) -> np.ndarray:
     """Each channel's ε²/n in steradians: the noise's C_ℓ, and its variance times a pixel's area."""
     if observation.noise is None:
         return np.zeros(channels)
-    density = np.array(observation.noise.density)
-    if density.ndim and len(density) != channels:
-        raise InputError(
-            f"{observation.name}: the noise has {len(density)} densities, "
-            f"and the maps have {channels} channel(s)"
-        )
-    return np.full(channels, observation.noise.ellipticity**2 / density * ARCMIN**2)
+    densities = np.array(observation.noise.densities(channels, observation.name))
+    return (observation.noise.ellipticity * ARCMIN) ** 2 / densities
 
 
 def observe_sky(
     sky: np.ndarray | Harmonics, observation: Observation, seed: int, number: int
 ) -> np.ndarray:
     """The noisy, smoothed patches (at most 58, K, side, side) of sky `number`."""
-    kept = isinstance(sky, Harmonics)
-    channels, nside = sky if kept else (sky, harmonics.nside_of(sky))  # type: ignore[arg-type]
+    if isinstance(sky, Harmonics):
+        observe, channels, nside = _observe_harmonics, sky.alm, sky.nside
+    else:
+        observe, channels, nside = _observe_pixels, sky, harmonics.nside_of(sky)
     index = patches.pixels(nside, observation.patches)
-    observe = _observe_harmonics if kept else _observe_pixels
     maps = [
         observe(channel, nside, observation.smoothing, power, rng)[index]
         for channel, power, rng in _with_noise(channels, observation, seed, number)
@@ -82,7 +82,7 @@ def _add_noise(values: np.ndarray, variance: float, rng: np.random.Generator) ->
 
 
 def _observe_pixels(
-    sky: np.ndarray, nside: int, fwhm: float, power: float, rng: np.random.Generator
+    sky: np.ndarray, /, nside: int, fwhm: float, power: float, rng: np.random.Generator
 ) -> np.ndarray:
     sky = _add_noise(sky, power * len(sky) / (4 * np.pi), rng)
     if not fwhm:
@@ -97,13 +97,14 @@ def _observe_pixels(
 
 
 def _observe_harmonics(
-    alm: np.ndarray, nside: int, fwhm: float, power: float, rng: np.random.Generator
+    alm: np.ndarray, /, nside: int, fwhm: float, power: float, rng: np.random.Generator
 ) -> np.ndarray:
-    if not fwhm:
-        return _observe_pixels(harmonics.synthesise(alm, nside), nside, fwhm, power, rng)
     window = beam(fwhm, nside)
-    if not power:
-        window = window[: harmonics.lmax_of(alm) + 1]
+    if not fwhm:
+        sky = harmonics.synthesise(harmonics.multiply(alm, window), nside)
+        return _observe_pixels(sky, nside, fwhm, power, rng)
+    noise_band = np.count_nonzero(window > _NOISE_FLOOR) if power else 0
+    window = window[: max(harmonics.lmax_of(alm) + 1, noise_band)]
     alm = harmonics.multiply(alm, window)
     if power:
         # White noise in the pixels is white in the harmonics too, and this saves a transform.

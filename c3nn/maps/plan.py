@@ -44,11 +44,12 @@ def shard_count(recipe: Recipe) -> int:
 def input_files(recipe: Recipe) -> list[Path]:
     """The user's files that the source depends on."""
     source = recipe.source
-    tables = list(recipe.redshifts.files) if isinstance(recipe.redshifts, RedshiftTables) else []
+    files = list(recipe.redshifts.files) if isinstance(recipe.redshifts, RedshiftTables) else []
     if isinstance(source, RandomSky) and source.spectrum:
-        tables.append(source.spectrum.file)
-    read = isinstance(source, FlatFiles | HealpixFiles | CosmoGridShells | CosmoGridProjected)
-    return [*(table.expanduser() for table in tables), *(source.files() if read else [])]
+        files.append(source.spectrum.file)
+    if not isinstance(source, FlatGaussian | RandomSky | Lightcone):
+        files += source.files()
+    return [file.expanduser() for file in files]
 
 
 def memory_mb(recipe: Recipe) -> int:

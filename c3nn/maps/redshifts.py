@@ -20,6 +20,6 @@ def distributions(redshifts: Redshifts) -> tuple[np.ndarray, np.ndarray]:
 
         return read_nz(redshifts.files, redshifts.extension)
     z = np.linspace(0, 3, 1501)[1:]
-    a, m, s = np.moveaxis(_DES_Y3, -1, 0)[..., None]
+    a, m, s = np.array(_DES_Y3).transpose(2, 0, 1)[..., None]
     nz = (a * np.exp(-(np.log(z / m) ** 2) / (2 * s**2)) / (z * s)).sum(axis=1)
     return z, nz / np.trapezoid(nz, z)[:, None]

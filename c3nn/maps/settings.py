@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from c3nn.errors import InputError
 from c3nn.maps.readers.settings import CosmoGridProjected, CosmoGridShells, FlatFiles, HealpixFiles
 from c3nn.schema import Strict
 
@@ -17,14 +18,14 @@ class Cosmology(Strict):
     `omega_m` includes baryons and neutrinos; `neutrino_mass` is the sum of three equal ones, in eV.
     """
 
-    omega_m: float = Field(0.26, ge=0.05, le=1)
-    omega_b: float = Field(0.0493, ge=0.005, le=0.2)
-    h: float = Field(0.6736, ge=0.4, le=1.2)
-    sigma8: float = Field(0.84, ge=0.2, le=1.6)
-    ns: float = Field(0.9649, ge=0.5, le=1.5)
-    w0: float = Field(-1.0, ge=-3, le=-0.3)
-    wa: float = Field(0.0, ge=-3, le=3)
-    neutrino_mass: float = Field(0.06, ge=0, le=2)
+    omega_m: float = Field(default=0.26, ge=0.05, le=1)
+    omega_b: float = Field(default=0.0493, ge=0.005, le=0.2)
+    h: float = Field(default=0.6736, ge=0.4, le=1.2)
+    sigma8: float = Field(default=0.84, ge=0.2, le=1.6)
+    ns: float = Field(default=0.9649, ge=0.5, le=1.5)
+    w0: float = Field(default=-1.0, ge=-3, le=-0.3)
+    wa: float = Field(default=0.0, ge=-3, le=3)
+    neutrino_mass: float = Field(default=0.06, ge=0, le=2)
 
     @property
     def omega_cdm(self) -> float:
@@ -69,22 +70,23 @@ class FlatGaussian(_Simulated):
     kind: Literal["flat_gaussian"] = "flat_gaussian"
     length: float = Field(gt=0, le=500)
     variance: PositiveFloat = 1.0
-    side: int = Field(120, ge=4, le=2048)
+    side: int = Field(default=120, ge=4, le=2048)
     maps: PositiveInt = 1000
     maps_per_shard: PositiveInt = 10_000
 
 
 class _SimulatedSky(_Simulated):
-    """Full skies, drawn with multipoles up to `lmax` (by default 2·nside)."""
+    """Full skies with multipoles up to `lmax`: by default 3·nside, and 2·nside from nside 1024."""
 
     skies: PositiveInt = 20
     skies_per_shard: PositiveInt = 5
     nside: Literal[16, 32, 64, 128, 256, 512, 1024, 2048, 4096] = 512
-    lmax: int | None = Field(None, ge=16)
+    lmax: int | None = Field(default=None, ge=16)
 
     @property
     def band_limit(self) -> int:
-        return self.lmax or 2 * self.nside
+        # A 10′ beam leaves nothing to speak of beyond ℓ = 2048, and cost grows as ℓ³.
+        return self.lmax or self.nside * (3 if self.nside < 1024 else 2)
 
     @model_validator(mode="after")
     def _pixels_hold_the_band(self) -> Self:
@@ -111,7 +113,7 @@ class RandomSky(_SimulatedSky):
     distribution: Literal["gaussian", "lognormal"]
     cosmology: str | None = None
     spectrum: SpectrumTable | None = None
-    redshift: float = Field(1.0334, ge=0.05, le=5)
+    redshift: float = Field(default=1.0334, ge=0.05, le=5)
     shift: PositiveFloat | None = None
 
     @model_validator(mode="after")
@@ -144,9 +146,9 @@ Source = Annotated[
 class Patches(Strict):
     """The squares cut from a sky. One with less than `min_seen` of it unmasked is dropped."""
 
-    side: int = Field(200, ge=4, le=2048)
+    side: int = Field(default=200, ge=4, le=2048)
     pixel_arcmin: PositiveFloat = 6.0
-    min_seen: float = Field(0.5, gt=0, le=1)
+    min_seen: float = Field(default=0.5, gt=0, le=1)
 
     @model_validator(mode="after")
     def _do_not_overlap(self) -> Self:
@@ -160,7 +162,7 @@ class Dataset(Strict):
 
     source: str
     noise: str | None = None
-    smoothing: float = Field(0.0, ge=0, le=1200)
+    smoothing: float = Field(default=0.0, ge=0, le=1200)
     patches: Patches = Patches()
 
 
@@ -179,13 +181,20 @@ class Noise(Strict):
     ellipticity: PositiveFloat
     density: PositiveFloat | tuple[PositiveFloat, ...]
 
+    def densities(self, channels: int, name: str) -> tuple[float, ...]:
+        """One density for each channel of the maps called `name`."""
+        each = self.density if isinstance(self.density, tuple) else (self.density,) * channels
+        if len(each) != channels:
+            raise InputError(f"{name}: {len(each)} densities do not fit {channels} channel(s)")
+        return each
+
 
 class Observation(Strict):
     """All that a dataset adds to its source. Datasets of different `name` get independent noise."""
 
     name: str
     noise: Noise | None = None
-    smoothing: float = Field(0.0, ge=0)
+    smoothing: float = Field(default=0.0, ge=0)
     patches: Patches = Patches()
 
 
@@ -236,12 +245,16 @@ class Catalog(Strict):
         return self
 
     @model_validator(mode="after")
-    def _angles_have_a_scale(self) -> Self:
+    def _sources_can_be_observed(self) -> Self:
         for name, dataset in self.datasets.items():
-            observed = dataset.noise is not None or dataset.smoothing
-            if observed and isinstance(self.sources[dataset.source], FlatGaussian):
+            recipe, noise = self.recipe(dataset.source), self.observation(name).noise
+            if (noise or dataset.smoothing) and isinstance(recipe.source, FlatGaussian):
                 raise ValueError(
                     f"datasets.{name}: flat_gaussian fields have no angular size, so they take "
                     "neither noise nor smoothing"
                 )
+            if noise and isinstance(recipe.source, RandomSky):
+                noise.densities(1, f"datasets.{name}.noise")
+            if noise and recipe.redshifts == "des_y3":
+                noise.densities(4, f"datasets.{name}.noise")
         return self

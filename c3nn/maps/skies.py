@@ -1,6 +1,7 @@
 """Full skies from any source, and the files in which projected ones are kept."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from c3nn.seeds import stream
 # N-body skies are kept down to 2.6′, below half a patch pixel.
 _KEPT_LMAX = 4096
 _HALF_PEAK = 30_000
+_DESCRIPTION = ("channels", "nside", "source", "independent")
 
 
 class Skies(NamedTuple):
@@ -28,6 +30,7 @@ class Skies(NamedTuple):
     groups: dict[int, str]
     read: Callable[[int], np.ndarray | Harmonics]
     channels: int
+    nside: int
     source: str
     independent: bool = True
 
@@ -41,8 +44,8 @@ def load(path: Path) -> np.lib.npyio.NpzFile:
 
 
 def save(path: Path, **arrays: object) -> None:
-    with whole(path) as partial:
-        np.savez(partial, format=1, **arrays)  # type: ignore[arg-type]
+    with whole(path) as file:
+        np.savez(file, format=1, **arrays)  # type: ignore[arg-type]
 
 
 def open_shard(recipe: Recipe, prepared: Path, shard: int) -> Skies:
@@ -51,25 +54,23 @@ def open_shard(recipe: Recipe, prepared: Path, shard: int) -> Skies:
     if isinstance(source, SkyFiles):
         from c3nn.maps.readers.skies import open_skies
 
-        files = open_skies(source, recipe.redshifts and distributions(recipe.redshifts))
+        files = open_skies(source, distributions(recipe.redshifts) if recipe.redshifts else None)
         share = np.array_split(np.arange(len(files.groups)), shard_count(recipe))[shard]
         groups = {sky: files.groups[sky] for sky in share.tolist()}
-        return Skies(groups, files.read, files.channels, files.source, files.independent)
+        return Skies(
+            groups, files.read, files.channels, files.nside, files.source, files.independent
+        )
 
     assert isinstance(source, Lightcone | RandomSky)
     with load(prepared) as arrays:
         model = dict(arrays)
-    share = range(source.skies)[shard * source.skies_per_shard :][: source.skies_per_shard]
-    groups = {sky: str(sky) for sky in share}
+    numbers = range(source.skies)[shard * source.skies_per_shard :][: source.skies_per_shard]
+    groups = {sky: str(sky) for sky in numbers}
     if isinstance(source, Lightcone):
-        channels = len(model["weights"])
-        return Skies(
-            groups,
-            lambda sky: _lightcone(source, model, recipe.seed, sky),
-            channels,
-            "lognormal lightcone",
-        )
-    return Skies(groups, lambda sky: _random(source, model, recipe.seed, sky), 1, "random skies")
+        draw, name = partial(_lightcone, source, model, recipe.seed), "lognormal lightcone"
+    else:
+        draw, name = partial(_random, source, model, recipe.seed), "Gaussian and lognormal skies"
+    return Skies(groups, draw, len(model["spectra"]), source.nside, name)
 
 
 def _lightcone(source: Lightcone, model: dict[str, np.ndarray], seed: int, sky: int) -> np.ndarray:
@@ -94,24 +95,14 @@ def keep(path: Path, skies: Skies, order: Iterable[int], lmax: int | None) -> No
 
     Smoothing starts from harmonics, and they take a sixth of the room of float32 pixels.
     """
-    arrays = {}
+    lmax = lmax or min(3 * skies.nside - 1, _KEPT_LMAX)
+    arrays = {key: getattr(skies, key) for key in _DESCRIPTION}
     for number in order:
         sky = np.asarray(skies.read(number))
-        nside = harmonics.nside_of(sky)
-        limit = lmax or min(3 * nside - 1, _KEPT_LMAX)
-        parts = np.array([harmonics.analyse(channel, limit) for channel in sky]).view(np.float32)
+        parts = np.array([harmonics.analyse(channel, lmax) for channel in sky]).view(np.float32)
         unit = np.abs(parts).max(axis=1, keepdims=True) / np.float32(_HALF_PEAK)
         arrays |= {f"alm{number}": (parts / unit).astype(np.float16), f"unit{number}": unit}
-    save(
-        path,
-        numbers=list(skies.groups),
-        groups=list(skies.groups.values()),
-        nside=nside,
-        channels=skies.channels,
-        source=skies.source,
-        independent=skies.independent,
-        **arrays,
-    )
+    save(path, numbers=list(skies.groups), groups=list(skies.groups.values()), **arrays)
 
 
 def open_kept(path: Path) -> Skies:
@@ -124,4 +115,4 @@ def open_kept(path: Path) -> Skies:
 
     with load(path) as kept:
         groups = dict(zip(kept["numbers"].tolist(), kept["groups"].tolist(), strict=True))
-        return Skies(groups, read, *(kept[key].item() for key in Skies._fields[2:]))
+        return Skies(groups, read, **{key: kept[key].item() for key in _DESCRIPTION})

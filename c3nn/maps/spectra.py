@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import camb
 import numpy as np
 from glass import grf
 from scipy.interpolate import CubicSpline
+from transformcl import cl, corr
 
 from c3nn.maps import born, harmonics
 from c3nn.maps.settings import Cosmology
@@ -18,8 +20,6 @@ _OVERTONES = 4
 
 def matter_power(cosmology: Cosmology, zmax: float) -> MatterPower:
     """CAMB's non-linear (HMcode-2020) P(z, k) in (Mpc/h)³, k in h/Mpc, at the cosmology's σ8."""
-    import camb
-
     params = camb.set_params(
         H0=100 * cosmology.h,
         ombh2=cosmology.omega_b * cosmology.h**2,
@@ -34,7 +34,7 @@ def matter_power(cosmology: Cosmology, zmax: float) -> MatterPower:
         WantCls=False,
     )
     redshifts = np.expm1(np.linspace(np.log1p(zmax), 0, 16))
-    params.set_matter_power(redshifts=redshifts, kmax=50, nonlinear=False, silent=True)
+    params.set_matter_power(redshifts=redshifts, kmax=20, nonlinear=False, silent=True)
     results = camb.get_results(params)
     # The amplitude must be right before the non-linear step, which does not scale with it.
     results.Params.InitPower.As *= (cosmology.sigma8 / results.get_sigma8_0()) ** 2
@@ -55,12 +55,17 @@ def limber(
 
 
 def shell_spectra(cosmology: Cosmology, edges: np.ndarray, lmax: int) -> np.ndarray:
-    """C_ℓ (shells, ℓ) of δ averaged along the line of sight between redshift `edges`."""
+    """C_ℓ (shells, ℓ) of δ averaged along the line of sight between redshift `edges`.
+
+    The average is weighted by distance, as every lensing kernel is near the observer. A plain one
+    overweights the nearest matter, which adds 8% to the first DES bin's power at ℓ = 8.
+    """
     power, universe = matter_power(cosmology, edges[-1]), born.background(cosmology)
     grids = np.linspace(edges[:-1], edges[1:], 33, axis=1).clip(1e-5)
     distances = born.HUBBLE_DISTANCE * born.distance(universe, grids)
-    shells = zip(grids, distances, strict=True)
-    return np.array([limber(power, z, chi, 1 / np.ptp(chi), lmax) for z, chi in shells])
+    windows = distances / np.trapezoid(distances, distances)[:, None]
+    shells = zip(grids, distances, windows, strict=True)
+    return np.array([limber(power, z, chi, window, lmax) for z, chi, window in shells])
 
 
 def convergence_spectrum(cosmology: Cosmology, redshift: float, lmax: int) -> np.ndarray:
@@ -83,8 +88,8 @@ def solve_lognormal(spectrum: np.ndarray) -> Lognormal:
 
     Where that needs negative power, G gets none, and `realised` says what comes of it.
     """
-    from transformcl import cl, corr
-
+    # The solver works on relative errors, so it cannot aim at 0.
+    spectrum = spectrum.clip(1e-12 * spectrum.max())
     variance = harmonics.variance(spectrum)
     # GLASS's own first guess takes the logarithm of 1 + ξ, which rings below 0 in near shells.
     guess = spectrum * np.log1p(variance) / variance

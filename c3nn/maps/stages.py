@@ -7,6 +7,7 @@ Every draw is seeded by what it is for, so shards may run in any order, on any n
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,9 @@ from tqdm import tqdm
 from c3nn.errors import InputError
 from c3nn.maps import skies, statistics, store
 from c3nn.maps.fields import flat_gaussian
+from c3nn.maps.mapset import MapSet
 from c3nn.maps.observing import observe_flat, observe_sky
-from c3nn.maps.plan import keeps_skies
+from c3nn.maps.plan import keeps_skies, shard_count
 from c3nn.maps.readers.settings import FlatFiles
 from c3nn.maps.settings import FlatGaussian, Lightcone, Observation, RandomSky, Recipe
 from c3nn.maps.store import Block
@@ -52,14 +54,17 @@ def observe(recipe: Recipe, observation: Observation, made: Path, shard: int, ou
     source = recipe.source
     if isinstance(source, FlatGaussian):
         blocks = _draw_flat(source, recipe.seed, shard)
-        origin = store.Origin("Gaussian random fields", None, True)
+        origin = store.Origin("Gaussian random fields", None)
     elif isinstance(source, FlatFiles):
         blocks, origin = _observe_flat_files(source, observation, recipe.seed)
     else:
         kept = keeps_skies(recipe)
         opened = skies.open_kept(made) if kept else skies.open_shard(recipe, made, shard)
         blocks = _observe_skies(opened, observation, recipe.seed)
-        origin = store.Origin(opened.source, observation.patches.pixel_arcmin, opened.independent)
+        pixel_arcmin = observation.patches.pixel_arcmin
+        origin = store.Origin(
+            opened.source, pixel_arcmin, opened.independent, opened.nside, mask_dependent=True
+        )
     # A user's maps may have a mask, or an offset that dwarfs their structure.
     compact = keeps_skies(recipe) or isinstance(source, FlatGaussian | RandomSky)
     store.write_shard(out, blocks, origin, compact=compact)
@@ -81,6 +86,26 @@ def index(
         with skies.load(prepared) as model:
             theory = statistics.sky_statistics(recipe.source, dict(model), observation)
     store.write_index(out, shards, name=observation.name, statistics=theory, provenance=provenance)
+
+
+def build(recipe: Recipe, observation: Observation, folder: Path) -> MapSet:
+    """Run every step in this process, as a notebook would, and open the store in `folder`."""
+    shards = [folder / f"shard_{shard}.npy" for shard in range(shard_count(recipe))]
+    if (folder / store.INDEX).exists():
+        raise InputError(f"{folder}: already holds a store; choose another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder) as scratch:
+        prepared = Path(scratch, "prepared.npz")
+        made = Path(scratch, "skies.npz") if keeps_skies(recipe) else prepared
+        prepare(recipe, prepared)
+        for shard, path in enumerate(shards):
+            if keeps_skies(recipe):
+                make_skies(recipe, prepared, shard, made)
+            observe(recipe, observation, made, shard, path)
+        settings = {"recipe": recipe, "observation": observation}
+        provenance = {key: value.model_dump(mode="json") for key, value in settings.items()}
+        index(recipe, observation, prepared, shards, folder / store.INDEX, provenance)
+    return store.open_store(folder)
 
 
 def _draw_flat(source: FlatGaussian, seed: int, shard: int) -> Iterator[Block]:
@@ -107,7 +132,11 @@ def _observe_flat_files(
                 channels = observe_flat(channels, opened.pixel_arcmin, observation, seed, number)
             yield Block(str(opened.groups[number]), channels[None])
 
-    return blocks(), store.Origin(opened.source, opened.pixel_arcmin, opened.independent)
+    smoothed = opened.mask_dependent or bool(observation.smoothing)
+    origin = store.Origin(
+        opened.source, opened.pixel_arcmin, opened.independent, mask_dependent=smoothed
+    )
+    return blocks(), origin
 
 
 def _observe_skies(opened: skies.Skies, observation: Observation, seed: int) -> Iterator[Block]:

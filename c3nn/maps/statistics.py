@@ -35,10 +35,10 @@ def sky_statistics(
     """
     spectra = model["spectra"]
     noise = np.diag(noise_power(observation, len(spectra)))[..., None]
-    if observation.smoothing:
+    if observation.smoothing or isinstance(source, Lightcone):  # these pass through harmonics
         window = beam(observation.smoothing, source.nside)
         spectra = np.pad(spectra, [(0, 0), (0, 0), (0, len(window))])[..., : len(window)]
-        spectra = (spectra + noise) * window**2
+        spectra = (spectra + noise) * window**2 if observation.smoothing else spectra
 
     lags = list(_lags(observation.patches.side))
     angles = np.array(list(_pair_angles(source.nside, observation.patches, lags)))

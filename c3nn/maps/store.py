@@ -26,11 +26,13 @@ class Block(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """The fields of a MapSet that say where its maps come from."""
+    """The fields of a MapSet that say where its maps come from and what was done to them."""
 
     source: str
     pixel_arcmin: float | None
-    independent: bool
+    independent: bool = True
+    nside: int | None = None
+    mask_dependent: bool = False
 
 
 def write_shard(path: Path, blocks: Iterable[Block], origin: Origin, *, compact: bool) -> None:
@@ -41,6 +43,7 @@ def write_shard(path: Path, blocks: Iterable[Block], origin: Origin, *, compact:
     """
     dtype = np.dtype("<i2" if compact else "<f4")
     listed: list[dict[str, Any]] = []
+    masked = False
     with whole(path) as partial, partial.open("wb") as file:
 
         def write_header(*shape: int) -> None:
@@ -51,12 +54,14 @@ def write_shard(path: Path, blocks: Iterable[Block], origin: Origin, *, compact:
             if not listed:
                 write_header(0, *maps.shape[1:])
             unit = (float(np.abs(maps).max()) or 1.0) / 32767 if compact else 1.0
-            file.write(np.ascontiguousarray(np.rint(maps / unit) if compact else maps, dtype))
+            file.write((np.rint(maps / unit) if compact else maps).astype(dtype).tobytes())
             listed.append({"group": group, "maps": len(maps), "unit": unit})
+            masked = masked or bool(np.isnan(maps).any())
         # numpy pads the header so that the first axis can grow in place.
         file.seek(0)
         write_header(sum(block["maps"] for block in listed), *maps.shape[1:])
-    write_json(path.with_suffix(".json"), {"format": 1, **origin._asdict(), "blocks": listed})
+    listing = {"format": 1, **origin._asdict(), "masked": masked, "blocks": listed}
+    write_json(path.with_suffix(".json"), listing)
 
 
 def write_index(
@@ -81,7 +86,9 @@ def write_index(
         "xi": statistics.xi.tolist(),
     }
     origin = {key: listings[0][key] for key in Origin._fields}
-    index = {"format": 1, "name": name, **origin, "provenance": provenance}
+    masked = any(listing["masked"] for listing in listings)
+    origin["mask_dependent"] &= masked
+    index = {"format": 1, "name": name, **origin, "masked": masked, "provenance": provenance}
     write_json(path, {**index, "shards": files, "statistics": theory})
 
 
@@ -101,8 +108,13 @@ def open_store(folder: Path | str) -> MapSet:
     if theory := index["statistics"]:
         arrays = {key: np.array(theory[key]) for key in ("separations", "xi")}
         theory = FieldStatistics(**{**theory, **arrays})
-    origin = {key: index[key] for key in Origin._fields}
-    return MapSet(index["name"], Stack(parts, units), np.array(groups), statistics=theory, **origin)
+    return MapSet(
+        maps=Stack(parts, units),
+        groups=np.array(groups),
+        statistics=theory,
+        origin=str(folder),
+        **{key: index[key] for key in ("name", "masked", *Origin._fields) if key != "nside"},
+    )
 
 
 def _open_shard(path: Path, count: int) -> np.ndarray:
