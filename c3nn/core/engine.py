@@ -57,7 +57,11 @@ class Engine:
         factors = [(-rest[corner]) ** j * is_rest[corner] for j in range(order)]
         self.factors = torch.stack(factors, dim=1).to(plan.dtype)  # (A, N, K, R, R)
         images = torch.tensor(np.bincount(cells.ravel()).reshape(shape), device=weights.device)
-        self.top_weights = -((-rest[corner]) ** order) * images / order
+        # What each band of pixels adds to c¹, and by its top power to cᴺ: (A, K, bands, W).
+        self.linear, self.top = (
+            grid.band_seen.T.double() @ (each[corner] * images) @ grid.x.seen.T.double()
+            for each in (weights, -((-rest) ** order) / order)
+        )
 
     def _place_taps(self, weights: Tensor, is_tap: np.ndarray, cells: np.ndarray) -> None:
         """List each filter's taps, filling the shorter lists with weights of zero."""
@@ -95,11 +99,13 @@ class Engine:
         """The moments (D, A, N) and, if `slopes`, their Jacobian (D, A, N, K R R)."""
         planes, totals, tap_slopes, spectra, bands = self._expand(maps, slopes)
         grid, order = self.grid, self.order
-        windows = grid.band_seen @ (bands @ grid.x.seen)  # Σ_x S[k,x+a]ˡ, (N, D, K, R, R)
-        totals[..., -1] += (windows[-1, :, None] * self.top_weights).sum(dim=(2, 3, 4))
+        totals[..., -1] += (bands[-1, :, None] * self.top).sum(dim=(2, 3, 4))
+        # Maps of zero mean leave c¹ so little scatter that it needs float64.
+        totals[..., 0] = (bands[0, :, None] * self.linear).sum(dim=(2, 3, 4))
         if not slopes:
             return totals / grid.pixels, None
 
+        windows = grid.band_seen @ (bands.to(planes.dtype) @ grid.x.seen)  # Σ_x S[k,x+a]ˡ
         jacobian = (windows.transpose(0, 1)[:, None] * self.factors).contiguous()
         if spectra is not None:
             correlations = self._correlate(rfft2(planes), spectra)

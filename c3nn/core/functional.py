@@ -12,7 +12,7 @@ from c3nn.core.engine import Engine
 from c3nn.core.grid import make_grid
 from c3nn.core.plan import make_plan
 from c3nn.errors import InputError
-from c3nn.limits import check_model
+from c3nn.limits import check_fit, check_model
 
 Padding = Literal["zero", "valid", "periodic"]
 
@@ -168,11 +168,7 @@ def _checked(maps: Tensor, weights: Tensor, order: int, padding: str) -> tuple[T
     check_model(filters=len(weights), size=weights.shape[2], order=order)
     if padding not in get_args(Padding):
         raise InputError(f"padding must be one of {get_args(Padding)}, not {padding!r}")
-    if padding == "valid" and weights.shape[2] > min(maps.shape[2:]):
-        raise InputError(
-            f"with valid padding a filter of size {weights.shape[2]} must fit in the maps, "
-            f"which are {maps.shape[2]} x {maps.shape[3]}"
-        )
+    check_fit(weights.shape[2], maps.shape[2:], padding)
     if not weights.isfinite().all():
         raise InputError("the weights must be finite")
     dtype = torch.float64 if maps.dtype == torch.float64 else torch.float32

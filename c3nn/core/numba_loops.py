@@ -51,7 +51,8 @@ def raise_powers(
     maps: Tensor, units: Tensor, grid: Grid, planes: int, order: int
 ) -> tuple[Tensor, Tensor]:
     powers = units.new_empty(planes, *maps.shape[:2], *grid.shape)
-    bands = units.new_zeros(order, *maps.shape[:2], grid.band_seen.shape[1], maps.shape[3])
+    shape = (order, *maps.shape[:2], grid.band_seen.shape[1], maps.shape[3])
+    bands = torch.zeros(shape, dtype=torch.float64)
     arrays = (maps.to(units.dtype), units, grid.band, powers, bands)
     _raise_powers(*(array.numpy() for array in arrays))
     return powers, bands
@@ -201,7 +202,7 @@ def _add_product(total: ndarray, factor: np.floating, left: ndarray, right: ndar
 
 @finite_kernel
 def _total(values: ndarray) -> float:
-    total = values.dtype.type(0)
+    total = 0.0
     for x in range(len(values)):
         total += values[x]
     return total

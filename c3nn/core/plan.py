@@ -16,7 +16,7 @@ import torch
 # The error allowed, as a fraction of the scatter that white noise would give a moment, by the
 # dtypes of the maps and of the work.
 TOLERANCE = {
-    (torch.float32, torch.float32): 1e-3,
+    (torch.float32, torch.float32): 3e-4,
     (torch.float32, torch.float64): 1e-6,
     (torch.float64, torch.float64): 1e-10,
 }
@@ -57,7 +57,7 @@ def make_plan(
         and tails[-1] < 1e20
         and relative.min(initial=1, where=relative > 0) > 1e-2
         # A large mean, or a handful of pixels, makes the scatter less than white noise's.
-        and (profile[..., -1] ** 2 <= 0.8 * profile[..., 1]).all()
+        and (profile[..., -1] ** 2 <= 0.6 * profile[..., 1]).all()
         and pixels >= 64
     )
 

@@ -47,14 +47,14 @@ def raise_powers(
 ) -> tuple[Tensor, Tensor]:
     """The powers of maps / units: the first L as planes, and all N summed in bands of rows.
 
-    Shapes (L, D, K, Py, Px) and (N, D, K, bands, W).
+    Shapes (L, D, K, Py, Px) and (N, D, K, bands, W), the latter float64.
     """
     scaled = maps.to(units.dtype) / units[:, None, None]
     powers = torch.stack([scaled**n for n in range(1, order + 1)])
     padding = (0, grid.x.length - maps.shape[3], 0, grid.y.length - maps.shape[2])
     # A product, because index_add sums in no fixed order on a GPU.
     membership = grid.band == torch.arange(grid.band_seen.shape[1], device=maps.device)[:, None]
-    return torch.nn.functional.pad(powers[:planes], padding), membership.to(powers) @ powers
+    return torch.nn.functional.pad(powers[:planes], padding), membership.double() @ powers.double()
 
 
 def mix(filters: Tensor, spectra: Tensor) -> Tensor:

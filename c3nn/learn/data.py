@@ -14,6 +14,7 @@ from tqdm import tqdm
 from c3nn.core.model import best_device
 from c3nn.learn.settings import Settings
 from c3nn.learn.splits import assign_splits
+from c3nn.limits import check_fit
 from c3nn.maps.mapset import Maps, MapSet
 from c3nn.maps.masks import comparable
 
@@ -29,6 +30,10 @@ class Data:
     def __init__(self, classes: tuple[MapSet, MapSet], settings: Settings, test: bool = True):
         self.classes = first, second = comparable(*classes)
         self.map_shape = first.maps.shape[1:]
+        size = settings.model.size
+        if settings.search.size and not settings.hyperparameters:
+            size = settings.search.size[1]
+        check_fit(size, self.map_shape[1:], settings.model.padding)
         self.labels = np.repeat([0, 1], [len(first.groups), len(second.groups)])
         self.positions = np.concatenate([np.arange(len(each.groups)) for each in self.classes])
         self.groups = np.concatenate([first.groups, second.groups]).astype(str)

@@ -39,8 +39,8 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 
 
 def read_table(path: Path) -> pd.DataFrame:
-    """What `write_table` wrote, to the last bit."""
-    table = pd.read_csv(path, converters=dict.fromkeys(_TEXT, str), float_precision="round_trip")
+    """What `write_table` wrote."""
+    table = pd.read_csv(path, dtype=dict.fromkeys(_TEXT, str), keep_default_na=False, na_values="")
     return table.replace("^'", "", regex=True)
 
 

@@ -1,0 +1,89 @@
+"""Float32 maps against a float64 reference, where Eq. 2 by itself returns rounding noise."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from references import pixel_by_pixel
+from scipy.ndimage import gaussian_filter
+
+import c3nn
+from c3nn.core.filter import IsotropicFilter
+
+FIELDS = {
+    "white": lambda noise: noise,
+    "smooth": lambda noise: gaussian_filter(noise, (0, 0, 2, 2)),
+    "peaked": lambda noise: np.exp(1.5 * noise) - np.exp(1.125),
+    "offset": lambda noise: 1 + 1e-3 * noise,
+}
+
+
+def make_filter(channels, size, ring, seed, device):
+    """A broad random filter, or the centre plus `ring` times the first ring."""
+    isotropic = IsotropicFilter(channels, 1, size, generator=torch.Generator().manual_seed(seed))
+    if ring is not None:
+        isotropic.theta.data[:] = torch.tensor([1, ring, *[0] * (size // 2 - 1)])
+    return isotropic().detach().to(device)
+
+
+def worst_errors(maps, weights, order):
+    """Of the moments and of their gradients, each as a fraction of its scatter between maps."""
+    weights = weights.requires_grad_()
+    found = c3nn.moments(maps, weights, order, mirrored=True)[:, 0].cpu()
+    # A copy of the filter for each map gives the reference's Jacobian in one pass an order.
+    copies = weights.detach().cpu().repeat(len(maps), 1, 1, 1).requires_grad_()
+    exact = torch.cat(
+        [pixel_by_pixel(m[None], w[None], order)[0] for m, w in zip(maps, copies, strict=True)]
+    )
+    gradient_errors = []
+    for n in {0, order // 2, order - 1}:
+        (jacobian,) = torch.autograd.grad(exact[:, n].sum(), copies, retain_graph=True)
+        jacobian = jacobian + jacobian.flip(-1)
+        jacobian = (jacobian + jacobian.flip(-2)) / 4
+        (ours,) = torch.autograd.grad(found[0, n], weights, retain_graph=True)
+        gradient_errors.append((ours.cpu() - jacobian[0]).norm() / jacobian.std(dim=0).norm())
+    return ((found - exact).abs() / exact.std(dim=0)).max().item(), max(gradient_errors).item()
+
+
+@settings(max_examples=20)
+@given(
+    field=st.sampled_from(list(FIELDS)),
+    ring=st.sampled_from([None, 1e-2, 1e-4]),
+    channels=st.integers(1, 2),
+    order=st.sampled_from([8, 6, 4, 2]),
+    exponent=st.integers(-6, 12),
+    seed=st.integers(0, 1000),
+)
+def test_exact_for_any_filter_field_and_unit(device, field, ring, channels, order, exponent, seed):
+    noise = np.random.default_rng(seed).normal(size=(4, channels, 24, 31))
+    maps = torch.tensor(FIELDS[field](noise) * 10.0**exponent, dtype=torch.float32, device=device)
+    assert max(worst_errors(maps, make_filter(channels, 7, ring, seed, device), order)) < 1e-3
+
+
+@pytest.mark.parametrize(("ring", "unit"), [(None, 1e-6), (1e-2, 1.0), (1e-4, 1e12)])
+def test_exact_on_nbody_slabs(device, outside_data, ring, unit):
+    slabs = np.load(outside_data / "nbody" / "slabs.npz")["sigma"][::12, None, :64, :64]
+    slabs = unit * slabs.astype(float) / slabs.std(axis=(2, 3), keepdims=True)
+    maps = torch.tensor(slabs, dtype=torch.float32, device=device)
+    assert max(worst_errors(maps, make_filter(1, 9, ring, 0, device), 8)) < 1e-3
+
+
+def test_channels_may_differ_in_their_units(device):
+    noise = np.random.default_rng(0).normal(size=(4, 2, 24, 24)) * [[[1e-6]], [[1e12]]]
+    maps = torch.tensor(noise, dtype=torch.float32, device=device)
+    assert max(worst_errors(maps, make_filter(2, 5, None, 0, device), 8)) < 1e-3
+
+
+@given(
+    turns=st.integers(0, 3),
+    flip=st.booleans(),
+    ring=st.sampled_from([None, 1e-2, 1e-4]),
+    seed=st.integers(0, 1000),
+)
+def test_the_squares_symmetries_change_nothing(device, turns, flip, ring, seed):
+    maps = torch.randn(8, 2, 21, 34, generator=torch.Generator().manual_seed(seed)).to(device)
+    weights = make_filter(2, 9, ring, seed, device)
+    turned = maps.rot90(turns, (2, 3)).flip([3] if flip else [])
+    before, after = (c3nn.moments(each, weights, 8, mirrored=True) for each in (maps, turned))
+    assert ((before - after).abs() < 1e-3 * before.std(dim=0)).all()

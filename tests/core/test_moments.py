@@ -1,0 +1,134 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from references import over_tuples, pixel_by_pixel
+
+import c3nn
+from c3nn.errors import InputError
+
+PADDINGS = ["zero", "valid", "periodic"]
+
+
+def normal(*shape, seed=0, device="cpu"):
+    generator = torch.Generator().manual_seed(seed)
+    return torch.randn(shape, generator=generator, dtype=torch.float64).to(device)
+
+
+@pytest.mark.parametrize("padding", PADDINGS)
+def test_moments_are_sums_over_tuples(device, padding):
+    maps, weights = normal(2, 2, 5, 8, device=device), normal(3, 2, 3, 3, seed=1, device=device)
+    expected = over_tuples(maps, weights, 4, padding)
+    torch.testing.assert_close(c3nn.moment_maps(maps, weights, 4, padding).cpu(), expected)
+    torch.testing.assert_close(c3nn.moments(maps, weights, 4, padding).cpu(), expected.mean((3, 4)))
+
+
+@given(
+    sides=st.tuples(st.integers(1, 24), st.integers(1, 24)),
+    channels=st.integers(1, 3),
+    half=st.integers(0, 4),
+    order=st.integers(1, 8),
+    seed=st.integers(0, 1000),
+)
+def test_any_shape_matches_the_reference(device, sides, channels, half, order, seed):
+    maps = normal(3, channels, *sides, seed=seed, device=device)
+    weights = normal(2, channels, 2 * half + 1, 2 * half + 1, seed=seed + 1, device=device)
+    expected = pixel_by_pixel(maps, weights, order)
+    found = c3nn.moments(maps, weights, order).cpu()
+    torch.testing.assert_close(found, expected, rtol=1e-7, atol=1e-7)
+    assert (found[expected == 0] == 0).all()
+
+
+@pytest.mark.parametrize("padding", PADDINGS)
+def test_gradients_match_finite_differences(device, padding):
+    maps = normal(2, 2, 6, 7, device=device).requires_grad_()
+    weights = normal(2, 2, 5, 5, seed=1, device=device).requires_grad_()
+    for function in (c3nn.moments, c3nn.moment_maps):
+        assert torch.autograd.gradcheck(
+            lambda m, w, f=function: f(m, w, 3, padding), (maps, weights), fast_mode=True
+        )
+    # With constant maps the Jacobian comes from the forward pass, not from a tape.
+    assert torch.autograd.gradcheck(
+        lambda w: c3nn.moments(maps.detach(), w, 4, padding), weights, fast_mode=True
+    )
+
+
+def test_weights_of_zero_have_their_gradient(device):
+    maps = normal(2, 1, 12, 12, device=device)
+    weights = torch.zeros(1, 1, 7, 7, dtype=torch.float64, device=device)
+    weights[0, 0, 3, 2:4] = 1
+    weights.requires_grad_()
+    found, expected = (
+        torch.autograd.grad(method(maps, weights, 4).sum(), weights)
+        for method in (c3nn.moments, pixel_by_pixel)
+    )
+    torch.testing.assert_close(found, expected)
+
+
+@pytest.mark.parametrize("pixels", [0, 1, 3])
+def test_a_moment_with_too_few_weights_is_zero(device, pixels):
+    weights = torch.zeros(1, 1, 9, 9, device=device)
+    weights[0, 0, 4, :pixels] = 0.37
+    found = c3nn.moments(normal(4, 1, 30, 30, device=device).float(), weights, 8)
+    assert (found[..., pixels:] == 0).all()
+    assert (found[..., :pixels] != 0).all()
+
+
+def test_a_moment_with_too_few_lit_pixels_is_zero(device):
+    maps = torch.zeros(2, 1, 40, 40, device=device)
+    maps[0, 0, 20, 18:21] = torch.tensor([1.3, -0.4, 7.0])
+    found = c3nn.moments(maps, normal(1, 1, 11, 11, device=device).abs(), 6)
+    assert (found[0, :, :3] != 0).all()
+    assert (found[0, :, 3:] == 0).all()
+    assert (found[1] == 0).all()
+
+
+def test_the_number_of_threads_changes_no_bit():
+    maps, model = normal(150, 2, 40, 40).float(), c3nn.C3NN(2, size=9)
+    threads, results = torch.get_num_threads(), []
+    for count in (1, 3):
+        torch.set_num_threads(count)
+        logits = model(maps)
+        results.append((logits, *torch.autograd.grad(logits[:7].sum(), model.filter.theta)))
+    torch.set_num_threads(threads)
+    torch.testing.assert_close(*results, rtol=0, atol=0)
+
+
+def test_masked_pixels_join_no_tuple(device):
+    maps, weights = normal(2, 2, 6, 6, device=device), normal(1, 2, 3, 3, device=device).abs()
+    holes = normal(2, 2, 6, 6, seed=2, device=device) > 0.8
+    kept, every, left = (
+        over_tuples(each, weights, 3).mean((3, 4)) for each in (maps * ~holes, maps**0, ~holes)
+    )
+    found = c3nn.moments(maps.masked_fill(holes, torch.nan), weights, 3)
+    torch.testing.assert_close(found.cpu(), kept * every / left)
+
+
+def test_scattered_holes_do_not_bias_the_moments():
+    maps = torch.nn.functional.avg_pool2d(normal(200, 1, 44, 44), 5, stride=1).mul(1.5).exp()
+    masked = maps.masked_fill(normal(*maps.shape, seed=1) > 0.5, torch.nan)
+    weights = torch.ones(1, 1, 7, 7)
+    ratio = c3nn.moments(masked, weights, 4).mean(0) / c3nn.moments(maps, weights, 4).mean(0)
+    np.testing.assert_allclose(ratio, 1, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("maps", "weights", "order", "padding", "message"),
+    [
+        ((4, 8, 8), (1, 1, 3, 3), 2, "zero", r"shape \(maps, channels, height, width\)"),
+        ((1, 2, 8, 8), (1, 1, 3, 3), 2, "zero", "maps with 2 channels"),
+        ((1, 1, 8, 8), (1, 1, 4, 4), 2, "zero", "size must be odd"),
+        ((1, 1, 8, 8), (1, 1, 3, 3), 11, "zero", "order must be from 1 to 10"),
+        ((1, 1, 8, 8), (1, 1, 3, 3), 2, "same", "padding must be one of"),
+        ((1, 1, 8, 8), (1, 1, 9, 9), 2, "valid", "must fit in the maps"),
+    ],
+)
+def test_bad_shapes_are_named(maps, weights, order, padding, message):
+    with pytest.raises(InputError, match=message):
+        c3nn.moments(torch.ones(maps), torch.ones(weights), order, padding)
+
+
+def test_infinite_maps_are_refused():
+    with pytest.raises(InputError, match="infinite"):
+        c3nn.moments(torch.full((1, 1, 4, 4), torch.inf), torch.ones(1, 1, 3, 3), 2)

@@ -1,0 +1,181 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from toys import blurred, pair, quick
+
+import c3nn
+from c3nn.errors import InputError
+from c3nn.learn import round_one, stages, tuning
+from c3nn.learn.data import Data
+from c3nn.learn.results import Run, read_table, write_table
+
+CLASSES = pair(blurred(0.5), blurred(2, seed=1))
+FIXED = {"learning_rate": 0.1, "phi": 0.8}
+
+
+def learn(classes, settings, folder):
+    if not settings.hyperparameters:
+        stages.tune(classes, settings, folder / "state")
+    stages.choose(classes, settings, folder / "state", folder)
+    stages.train(classes, settings, folder / "state", folder)
+    stages.regularize(classes, settings, folder, name="toy", title="Toy", provenance={})
+    return Run(folder)
+
+
+def trials_of(settings, folder):
+    stages.tune(CLASSES, settings, folder)
+    stages.choose(CLASSES, settings, folder, folder)
+    return Run(folder).trials
+
+
+def kill_at(monkeypatch, owner, name, call):
+    """Make the `call`-th call of a function stop the run, as a kill would."""
+    original, calls = getattr(owner, name), iter(range(1, 10**6))
+
+    def mortal(*args):
+        if next(calls) == call:
+            raise KeyboardInterrupt
+        return original(*args)
+
+    monkeypatch.setattr(owner, name, mortal)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return learn(CLASSES, quick(), tmp_path_factory.mktemp("run"))
+
+
+def test_correlation_lengths_are_told_apart_by_order_two(run):
+    summary = run.summary
+    assert summary["accuracy"]["test"] > 0.9
+    assert summary["activations"][0]["order"] == 2
+    assert [moment["first"] for moment in summary["moments"]] == [0, 1, 0]
+
+
+@pytest.mark.parametrize("split", ["validation", "test"])
+def test_gains_add_up_to_the_total(run, split):
+    gains = [activation[f"{split}_gain"] for activation in run.summary["activations"]]
+    assert sum(gains) == pytest.approx(run.summary["accuracy"][split] - 0.5)
+
+
+def test_the_stored_moments_are_those_of_the_stored_filter(run):
+    expected = c3nn.moments(torch.tensor(CLASSES[1].maps).double(), torch.tensor(run.weights), 3)
+    stored = run.moments.query("label == 1")[["c1_1", "c1_2", "c1_3"]]
+    assert (abs(stored - expected[:, 0].numpy()) < 1e-3 * stored.std()).all(axis=None)
+
+
+def test_nothing_is_chosen_on_test_maps(run, tmp_path):
+    maps = CLASSES[0].maps.copy()
+    maps[run.moments.query("label == 0 and split == 'test'")["map"]] = blurred(3, 12, seed=5)
+    other = learn(pair(maps, CLASSES[1].maps), quick(), tmp_path)
+    np.testing.assert_array_equal(other.weights, run.weights)
+    unseen = [name for name in run.path if name != "test_accuracy"]
+    pd.testing.assert_frame_equal(other.path[unseen], run.path[unseen], rtol=1e-4, atol=1e-4)
+    assert other.summary["accuracy"]["test"] < 0.7
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e12])
+def test_the_maps_units_change_no_result(run, tmp_path, unit):
+    scaled = learn(pair(*(each.maps * np.float32(unit) for each in CLASSES)), quick(), tmp_path)
+    assert scaled.summary["accuracy"] == run.summary["accuracy"]
+    orders = [[each["order"] for each in r.summary["activations"]] for r in (scaled, run)]
+    assert orders[0] == orders[1]
+
+
+def test_two_draws_of_one_distribution_are_at_chance(tmp_path):
+    classes = pair(blurred(1, 600), blurred(1, 200, seed=1))
+    settings = quick(hyperparameters=FIXED, batch_size=256, split={"test": 0.5}, resamples=50)
+    low, high = learn(classes, settings, tmp_path).summary["test_interval"]
+    assert 0.35 < low < 0.5 < high < 0.65
+
+
+def test_a_larger_gamma_gives_a_lighter_filter(tmp_path):
+    light, heavy = (
+        learn(CLASSES, quick(hyperparameters=FIXED | {"gamma": g}), tmp_path / str(g)).weights.sum()
+        for g in (1, 0)
+    )
+    assert light < heavy / 2
+
+
+def test_training_stops_when_the_weights_do(tmp_path):
+    settings = quick(hyperparameters=FIXED | {"phi": 0.1}, epochs=100)
+    rates = learn(CLASSES, settings, tmp_path).training["learning_rate"]
+    assert 2 < len(rates) < 8
+    np.testing.assert_allclose(rates, 0.1 * 0.1 ** np.arange(len(rates)))
+
+
+@pytest.mark.parametrize("optimizer", ["Adam", "RMSprop", "SGD"])
+def test_training_resumes_at_the_epoch(tmp_path, monkeypatch, optimizer):
+    settings = quick(hyperparameters=FIXED | {"optimizer": optimizer})
+    unbroken = learn(CLASSES, settings, tmp_path / "unbroken")
+    kill_at(monkeypatch, round_one.RoundOne, "_descend", 8)  # 3 steps an epoch
+    with pytest.raises(KeyboardInterrupt):
+        learn(CLASSES, settings, tmp_path)
+    kill_at(monkeypatch, round_one.RoundOne, "_descend", 4)  # so no earlier epoch may run again
+    resumed = learn(CLASSES, settings, tmp_path)
+    assert resumed.summary == unbroken.summary
+    pd.testing.assert_frame_equal(resumed.training, unbroken.training, check_exact=True)
+
+
+def test_tuning_survives_a_kill_and_a_torn_line(run, tmp_path, monkeypatch):
+    kill_at(monkeypatch, tuning, "record_trial", 3)
+    with pytest.raises(KeyboardInterrupt):
+        trials_of(quick(), tmp_path)
+    (journal,) = tmp_path.glob("*.journal")
+    journal.write_bytes(journal.read_bytes()[:-40])
+    pd.testing.assert_frame_equal(trials_of(quick(), tmp_path), run.trials, check_exact=True)
+    assert all(json.loads(line) for line in journal.read_text().splitlines())
+
+
+def test_more_trials_continue_the_study_and_another_space_does_not(run, tmp_path, monkeypatch):
+    trials_of(quick(trials=2), tmp_path)
+    kill_at(monkeypatch, tuning, "_run_trial", 2)
+    pd.testing.assert_frame_equal(trials_of(quick(), tmp_path), run.trials)
+    monkeypatch.undo()
+    assert trials_of(quick(search={"gamma": (20, 30)}), tmp_path)["gamma"].between(20, 30).all()
+
+
+def test_workers_share_one_study(tmp_path):
+    search = {"order": (2, 4), "size": (3, 7), "filters": (1, 2)}
+    settings = quick(trials=5, search=search)
+    with ThreadPoolExecutor(2) as pool:
+        list(
+            pool.map(
+                lambda w: stages.tune(CLASSES, settings, tmp_path, worker=w, workers=2), (0, 1)
+            )
+        )
+    stages.choose(CLASSES, settings, tmp_path, tmp_path)
+    trials = Run(tmp_path).trials
+    assert trials["trial"].tolist() == [0, 1, 2, 3, 4]
+    assert trials["gamma"].nunique() == 5
+    assert set(trials["size"]) == {3, 7}
+
+
+def test_a_diverging_trial_fails_and_the_study_goes_on(tmp_path):
+    trials = trials_of(quick(trials=6, search={"learning_rate": (1e-3, 1e30)}), tmp_path)
+    assert {"failed", "complete"} <= set(trials["state"])
+    assert trials.query("state == 'failed'")["reason"].str.contains("diverged").all()
+
+
+def test_if_every_trial_fails_the_message_says_why(tmp_path):
+    with pytest.raises(InputError, match=r"none of the 3 .* learning rate, 1e\+30, is too high"):
+        trials_of(quick(search={"learning_rate": (1e30, 1e30)}), tmp_path)
+
+
+def test_batches_are_read_in_pieces(monkeypatch):
+    monkeypatch.setattr("c3nn.learn.data.PIECE", 1)
+    data, sizes = Data(CLASSES, quick()), []
+    maps = data.measure(lambda piece: sizes.append(len(piece)) or piece, np.arange(120))
+    np.testing.assert_array_equal(maps, np.concatenate([each.maps for each in CLASSES]))
+    assert max(sizes) == 16
+
+
+def test_text_in_tables_stays_text(tmp_path):
+    table = pd.DataFrame({"group": ["=1+1", "007", "NA", "'a", "-1", 'a,"b"'], "value": -0.1})
+    write_table(tmp_path / "table.csv", table)
+    assert "\n'=1+1,-0.1\n" in (tmp_path / "table.csv").read_text()
+    pd.testing.assert_frame_equal(read_table(tmp_path / "table.csv"), table)
