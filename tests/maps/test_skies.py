@@ -8,6 +8,7 @@ import camb
 import healpy as hp
 import numpy as np
 import pytest
+from scipy.stats import skew
 
 from c3nn.errors import InputError
 from c3nn.maps import models, skies, stages
@@ -96,7 +97,7 @@ def test_the_spectrum_of_a_source_plane_is_limbers(limber):
 def test_lightcones_have_no_mean_and_near_bins_are_most_skewed(cone):
     sky = skies.open_shard(lightcone(), cone / "prepared.npz", 0).read(0).astype(float)
     assert (np.abs(sky.mean(axis=1)) < 1e-6 * sky.std(axis=1)).all()
-    skewness = (sky**3).mean(axis=1) / sky.std(axis=1) ** 3
+    skewness = skew(sky, axis=1)
     assert (np.diff(skewness) < 0).all() and skewness[-1] > 0.05
 
 
@@ -180,7 +181,7 @@ def test_sources_beyond_the_lightcone_are_refused(tmp_path):
 
 @pytest.fixture
 def table(tmp_path):
-    """A spectrum of rms 0.017: against the default shift of 0.031, a very skewed field."""
+    """A spectrum of rms 0.02: against the default shift of 0.031, a very skewed field."""
     ell = np.arange(2, 200)
     np.savetxt(tmp_path / "cl.txt", np.transpose([ell, 1.7e-5 / (ell + 20)]))
     return SpectrumTable(file=tmp_path / "cl.txt")
@@ -205,9 +206,10 @@ def test_the_pair_differs_in_skewness_and_not_in_its_two_point_function(table, t
 
     shift = stored.statistics.shift
     assert shift == pytest.approx(0.0313, abs=1e-4) and lognormal.min() > -1.01 * shift
-    ratio = lognormal.std() / shift
-    skewness = [(field**3).mean() / field.std() ** 3 for field in (gaussian, lognormal)]
-    assert skewness == pytest.approx([0, 3 * ratio + ratio**3], abs=0.04)
+    logarithm = np.log1p(lognormal / shift)
+    assert logarithm.var() == pytest.approx(np.log1p(gaussian.var() / shift**2), rel=0.006)
+    assert abs(skew(gaussian, None)) < 0.015 and abs(skew(logarithm, None)) < 0.015
+    assert skew(lognormal, None) > 2
 
 
 @pytest.mark.parametrize("distribution", ["gaussian", "lognormal"])
