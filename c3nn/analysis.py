@@ -1,6 +1,7 @@
 """The whole analysis of two classes of maps, from tuning to the report."""
 
 import shutil
+import zlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from c3nn.learn.data import Data
 from c3nn.learn.results import Run
 from c3nn.learn.settings import Settings
 from c3nn.maps.mapset import MapSet
+from c3nn.maps.masks import each_map
 from c3nn.report.stages import experiment_report
 
 
@@ -49,10 +51,12 @@ def analyse(
 def _run_stages(classes: stages.Classes, settings: Settings, state: Path, name: str) -> None:
     folder = state / "results"
     shutil.rmtree(folder, ignore_errors=True)
+    # An interrupted run must not be resumed on maps that have since been corrected.
+    code = repr([[zlib.crc32(m.tobytes()) for m in each_map(c.maps, "Reading")] for c in classes])
     if not settings.hyperparameters:
-        stages.tune(classes, settings, state)
-    stages.choose(classes, settings, state, folder)
-    stages.train(classes, settings, state, folder)
+        stages.tune(classes, settings, state, code=code)
+    stages.choose(classes, settings, state, folder, code=code)
+    stages.train(classes, settings, state, folder, code=code)
     record = provenance.record(
         settings.model_dump(mode="json"), " and ".join(c.origin or c.name for c in classes)
     )

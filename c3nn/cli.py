@@ -22,7 +22,9 @@ Key = Annotated[
     str | None, typer.Option(help="The array, dataset or extension, where a file has several.")
 ]
 Mask = Annotated[Path | None, typer.Option(help="A map that is 0 on the pixels to leave out.")]
-PixelArcmin = Annotated[float | None, typer.Option(help="The pixels' size, if no header gives it.")]
+PixelArcmin = Annotated[
+    float | None, typer.Option(help="The pixels' size, in place of what headers say.")
+]
 Channels = Annotated[
     int | None, typer.Option(help="How many consecutive planes or files make one map.")
 ]

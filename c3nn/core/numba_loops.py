@@ -124,12 +124,15 @@ def expand(
     # Twice over, so that a shifted block is one run of memory.
     twice = maps.repeat(1, 1, 2) if taps.weight.numel() else maps
     arrays = (sums, twice, *taps, grid.inside, totals, tap_slopes)
-    _expand(*(array.numpy() for array in arrays), grid.y.centres.stop * grid.x.length, slopes)
+    end = grid.y.centres.stop * grid.x.length  # no centre lies beyond
+    _expand(end, slopes, *(array.numpy() for array in arrays))
     return sums, totals, tap_slopes
 
 
 @finite_kernel
 def _expand(
+    end: int,
+    slopes: bool,
     sums: ndarray,
     twice: ndarray,
     weight: ndarray,
@@ -138,8 +141,6 @@ def _expand(
     inside: ndarray,
     totals: ndarray,
     tap_slopes: ndarray,
-    end: int,
-    slopes: bool,
 ) -> None:
     """Overwrites the power sums with the moment maps."""
     planes, count, filters, pixels = sums.shape

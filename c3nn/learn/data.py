@@ -68,7 +68,7 @@ class Data:
         digest = hashlib.sha256(self.groups.tobytes() + self.splits.tobytes())
         for each in self.classes:
             for index in np.unique(np.linspace(0, len(each.groups) - 1, 32, dtype=int)):
-                digest.update(np.ascontiguousarray(each.maps[index[None]], np.float32))
+                digest.update(np.ascontiguousarray(each.maps[index[None]], np.float32).data)
         return digest.hexdigest()
 
 

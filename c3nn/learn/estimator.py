@@ -163,7 +163,7 @@ class C3NNClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
 def _as_maps(X: Any) -> np.ndarray:
     """`X` as (D, K, H, W), without reading it."""
-    maps = X.astype(float).filled(np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
+    maps = np.ma.filled(X.astype(float), np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
     if maps.ndim not in (3, 4) or maps.dtype.kind not in "buif" or not maps.size:
         raise InputError(
             "X must be real numbers of shape (maps, height, width) or (maps, channels, height, "

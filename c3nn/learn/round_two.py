@@ -65,8 +65,9 @@ class RoundTwo:
             gains = np.diff(accuracy(logits, labels))
             margins = self._margin(np.diff(hits(logits, labels).astype(int), axis=0), split)
             for entry, gain, width in zip(entries, gains, margins, strict=True):
+                possible = (-0.5, 0.5) if entry is entries[0] else (-1, 1)  # the first is from ½
                 entry[f"{split}_gain"] = float(gain)
-                entry[f"{split}_gain_interval"] = _interval(gain, width, lowest=-1)
+                entry[f"{split}_gain_interval"] = _interval(gain, width, possible)
         return entries
 
     def moments(self) -> list[dict[str, Any]]:
@@ -100,7 +101,7 @@ class RoundTwo:
         pairs = zip(
             accuracy(logits, labels), self._margin(hits(logits, labels), split), strict=True
         )
-        return [(float(score), _interval(score, width, lowest=0)) for score, width in pairs]
+        return [(float(score), _interval(score, width, (0, 1))) for score, width in pairs]
 
     def _margin(self, values: np.ndarray, split: str) -> np.ndarray:
         data, settings, rows = self.data, self.settings, self.data.splits == split
@@ -109,5 +110,5 @@ class RoundTwo:
         )
 
 
-def _interval(value: float, width: float, lowest: float) -> list[float]:
-    return np.clip([value - width, value + width], lowest, 1).tolist()
+def _interval(value: float, width: float, possible: tuple[float, float]) -> list[float]:
+    return np.clip([value - width, value + width], *possible).tolist()

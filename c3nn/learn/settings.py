@@ -42,7 +42,7 @@ class Architecture(Strict):
 class Hyperparameters(Strict):
     """Round one's settings: Eq. 8's γ, and a learning rate that shrinks by φ each epoch."""
 
-    gamma: float = Field(0.002, ge=0)
+    gamma: float = Field(default=0.002, ge=0)
     learning_rate: PositiveFloat = 0.05
     phi: Decay = 0.6
     optimizer: Optimizer = "Adam"
@@ -57,7 +57,7 @@ class Search(Strict):
     gamma: tuple[PositiveFloat, PositiveFloat] = (1e-3, 10.0)
     learning_rate: tuple[PositiveFloat, PositiveFloat] = (1e-4, 1.0)
     phi: tuple[Decay, Decay] = (0.01, 1.0)
-    optimizer: tuple[Optimizer, ...] = Field(("Adam", "RMSprop", "SGD"), min_length=1)
+    optimizer: tuple[Optimizer, ...] = Field(default=("Adam", "RMSprop", "SGD"), min_length=1)
     order: tuple[Order, Order] | None = None
     size: tuple[Size, Size] | None = None
     filters: tuple[Filters, Filters] | None = None
@@ -85,10 +85,10 @@ class Settings(Strict):
     search: Search = Search()
     trials: PositiveInt = 20
     epochs: PositiveInt = 100
-    batch_size: int = Field(256, ge=4)
+    batch_size: int = Field(default=256, ge=4)
     split: Split = Split()
-    resamples: int = Field(200, ge=20)
-    seed: int = Field(0, ge=0)
+    resamples: int = Field(default=200, ge=20)
+    seed: int = Field(default=0, ge=0)
 
 
 def settings_from_options(*, trials: int, **options: Any) -> Settings:

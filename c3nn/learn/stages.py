@@ -2,7 +2,8 @@
 
 `classes` are the two sets of maps and `folder` receives the results. `state` keeps the study and
 the checkpoint, each named by a hash of all that it depends on, so that a run resumes only its own
-work. `basis` is a folder of bases from escnn, and `code` any mark of the code's version.
+work. `basis` is a folder of bases from escnn, and `code` any mark of the code's version and the
+maps' content.
 """
 
 import hashlib

@@ -104,9 +104,9 @@ def suggest(trial: optuna.Trial, settings: Settings) -> tuple[Architecture, Hype
 def _settings_from(
     settings: Settings, chosen: dict[Any, Any]
 ) -> tuple[Architecture, Hyperparameters]:
-    model = {name: chosen.get(name, default) for name, default in settings.model}
+    model = {name: chosen.get(name, fixed) for name, fixed in settings.model}
     hyperparameters = {name: chosen[name] for name in Hyperparameters.model_fields}
-    return Architecture(**model), Hyperparameters(**hyperparameters)
+    return Architecture.model_validate(model), Hyperparameters(**hyperparameters)
 
 
 def _run_trial(

@@ -1,0 +1,85 @@
+"""What 20 tuning trials cost, in epochs of one model, and what their winner scores.
+
+python benchmarks/tuning.py STORE_A STORE_B [--to-the-end]
+
+--to-the-end also runs 20 trials that are neither pruned nor cut short.
+"""
+
+import argparse
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import optuna
+
+from c3nn.learn import tuning
+from c3nn.learn.data import Data
+from c3nn.learn.round_one import RoundOne, new_model
+from c3nn.learn.round_two import RoundTwo
+from c3nn.learn.settings import Hyperparameters, Settings
+from c3nn.maps.readers import read_maps
+
+
+def start(data, settings, hyperparameters):
+    model = new_model(data, settings.model, settings.seed, basis=None)
+    return RoundOne(data, model, hyperparameters, settings)
+
+
+def finish(training):
+    training.advance(training.settings.epochs * training.steps_an_epoch)
+    return training
+
+
+def seconds_an_epoch(data, settings):
+    training = start(data, settings, Hyperparameters())
+    training.advance(1)  # compiles
+    began = time.perf_counter()
+    training.advance(1 + 2 * training.steps_an_epoch)
+    return (time.perf_counter() - began) / 2
+
+
+def pruned(data, settings):
+    with TemporaryDirectory() as state:
+        journal = Path(state, "study.journal")
+        tuning.run_trials(data, settings, journal)
+        return tuning.best_trial(settings, tuning.trial_table(settings, journal))[1]
+
+
+def to_the_end(data, settings):
+    def objective(trial):
+        training = start(data, settings, tuning.suggest(trial, settings)[1])
+        return tuning.score(finish(training))["validation_loss"]
+
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=settings.seed))
+    study.optimize(objective, settings.trials)
+    return Hyperparameters(**study.best_params)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("stores", nargs=2)
+    parser.add_argument("--to-the-end", action="store_true")
+    parser.add_argument("--batch-size", type=int, default=256)
+    options = parser.parse_args()
+    settings = Settings(batch_size=options.batch_size, split={"validation": 0.17, "test": 0.25})
+    data = Data(tuple(map(read_maps, options.stores)), settings)
+    epoch = seconds_an_epoch(data, settings)
+    print(f"{len(data.train)} training maps, {epoch:.2f} s an epoch")
+    for method in [pruned, to_the_end][: 1 + options.to_the_end]:
+        began = time.perf_counter()
+        winner = method(data, settings)
+        seconds = time.perf_counter() - began
+        model = finish(start(data, settings, winner)).model
+        moments = data.measure(model.moments, np.arange(len(data.labels))).flatten(1).numpy()
+        totals = RoundTwo(data, moments, settings.model, settings).totals()
+        low, high = totals["test_interval"]
+        print(
+            f"{method.__name__}: {seconds:.0f} s = {seconds / epoch:.0f} epochs; "
+            f"test {totals['accuracy']['test']:.1%} ({low:.1%} to {high:.1%}); {winner}",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
