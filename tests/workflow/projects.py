@@ -1,5 +1,6 @@
 """A folder laid out by `c3nn init`, in which tests run the real workflow."""
 
+import hashlib
 import json
 import os
 import re
@@ -66,6 +67,14 @@ class Project:
         """An experiment's results, less the provenance, in a form that can be compared."""
         tables = {file.name: file.read_text() for file in (self.results / experiment).glob("*.csv")}
         return {**self.summary(experiment), "provenance": None, **tables}
+
+    def files(self):
+        """A digest of each file that a run leaves, but for those that record when it ran."""
+        return {
+            str(file.relative_to(self.folder)): hashlib.sha256(file.read_bytes()).hexdigest()
+            for file in [*self.results.rglob("*"), *self.scratch.rglob("*")]
+            if file.is_file() and file.suffix not in (".log", ".tsv", ".journal", ".lock", ".npz")
+        }
 
 
 def require(*programs):

@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+
+from c3nn.learn.results import read_table
+from workflow.projects import Project
+
+pytestmark = pytest.mark.slow
+
+
+def test_each_example_gains_a_row_in_figure_8(unbroken, tmp_path):
+    rows = ["w0_des_y3", "sigma8", "w0_wa", "own_maps"]
+    project = unbroken.copy(tmp_path / "project", only=rows)
+    noise = np.random.default_rng(0).normal(size=(2, 100, 24, 24))
+    (project.folder / "maps").mkdir()
+    np.save(project.folder / "maps/model_a.npy", noise[0])
+    np.save(project.folder / "maps/model_b.npy", (noise[1] + np.roll(noise[1], 1, -1)) / 2**0.5)
+    examples = [f"config/examples/{name}.yaml" for name in rows[1:]]
+    assert len(examples) == len(list(project.folder.glob("config/examples/*")))
+
+    project.run("all", "snapshot", configfiles=examples)
+
+    table = read_table(project.results / "figure8.csv")
+    assert list(dict.fromkeys(table["experiment"])) == rows
+    assert project.summary("own_maps")["accuracy"]["test"] > 0.9
+    assert project.summary("own_maps")["activations"][0]["order"] == 2
+    recipe = project.summary("w0_wa")["provenance"]["config"]["datasets"]["evolving"]["recipe"]
+    assert recipe["cosmology"]["wa"] == -0.6
+
+    kept = [file for file in (project.results / "snapshot").rglob("[!.]*") if file.is_file()]
+    inner = {file.relative_to(project.results / "snapshot").as_posix() for file in kept}
+    assert {"figure8.png", "figure8.csv", "sigma8/summary.json"} < inner
+    assert all((project.results / path).is_file() for path in inner)
+
+
+def test_new_contents_of_a_users_file_reach_the_summary(tmp_path):
+    """Even when the store is remade in one run and the summary is asked for in the next."""
+    project = Project(tmp_path, only="own_maps", experiments={"own_maps": {"hyperparameters": {}}})
+    files = {"configfiles": ["config/examples/own_maps.yaml"]}
+    noise = np.random.default_rng(0).normal(size=(3, 60, 16, 16))
+    (tmp_path / "maps").mkdir()
+    np.save(tmp_path / "maps/model_a.npy", noise[0])
+    np.save(tmp_path / "maps/model_b.npy", noise[1])
+    project.run("results/smoke/own_maps/summary.json", **files)
+    np.save(tmp_path / "maps/model_b.npy", noise[2] + 1)
+    project.run("scratch/smoke/datasets/model_b/store.json", **files)
+    project.run("results/smoke/own_maps/summary.json", **files)
+    assert project.summary("own_maps")["accuracy"]["test"] == 1

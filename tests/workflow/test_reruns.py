@@ -1,0 +1,85 @@
+"""What a change reruns, asked of Snakemake by dry runs over all eleven experiments."""
+
+import re
+import shutil
+
+import pytest
+
+from c3nn.workflow.fingerprint import PACKAGE
+from workflow.projects import Project
+
+OVERVIEW = {"figure8": set(), "report_scale": set(), "all": set()}
+LEARNING = ["tune", "train", "regularize", "interpret", "report_experiment"]
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """A project that Snakemake takes for finished, with its own copy of c3nn. Files are empty."""
+    project = Project(tmp_path_factory.mktemp("finished"))
+    shutil.copytree(PACKAGE, project.folder / "c3nn")
+    for outputs in re.findall(r"^ +output: (.*)", project.run("all", "--dry-run"), re.M):
+        for path in (project.folder / name for name in outputs.split(", ")):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch() if path.suffix else path.mkdir()
+    project.run("all", "--touch", "--forceall", "--cores", 100, "--scheduler", "greedy")
+    return project
+
+
+@pytest.fixture
+def project(finished, tmp_path):
+    return finished.copy(tmp_path / "project")
+
+
+def from_rule(first, *experiments):
+    return {rule: set(experiments) for rule in LEARNING[LEARNING.index(first) :]} | OVERVIEW
+
+
+def test_what_no_result_depends_on_reruns_nothing(project):
+    project.config |= {"threads": 8, "cluster": {"gpu": False}, "cosmologies": {"spare": {}}}
+    assert project.planned("all") == {}
+
+
+def test_another_smoothing_makes_no_new_skies(project):
+    project.config["datasets"] = {"w0_plus_fwhm20": {"smoothing": 15}}
+    maps = {"observe": {"w0_plus_fwhm20"}, "index": {"w0_plus_fwhm20"}}
+    assert project.planned("all") == maps | from_rule("tune", "w0_fwhm20")
+
+
+@pytest.mark.parametrize(
+    ("change", "first"),
+    [
+        ({"search": {"gamma": [0.01, 1]}}, "tune"),
+        ({"hyperparameters": {"gamma": 0.01}}, "train"),
+        ({"resamples": 50, "title": "Another title"}, "regularize"),
+    ],
+)
+def test_a_learning_setting_makes_no_new_maps(project, change, first):
+    project.config["experiments"] = {"w0_fwhm10": change}
+    assert project.planned("all") == from_rule(first, "w0_fwhm10")
+
+
+def test_a_new_cosmology_and_experiment_leave_the_old_ones_alone(project):
+    pair = {"sigma8_low", "sigma8_high"}
+    maps = dict.fromkeys(["prepare", "make_skies", "observe", "index"], pair)
+    planned = project.planned("all", configfiles=["config/examples/sigma8.yaml"])
+    assert planned == maps | from_rule("tune", "sigma8")
+
+
+def test_a_surveys_density_reruns_only_its_noise(project):
+    project.config["surveys"] = {"des_y3": {"density": 2}}
+    maps = dict.fromkeys(["observe", "index"], frozenset({"w0_minus_des_y3", "w0_plus_des_y3"}))
+    assert project.planned("all") == maps | from_rule("tune", "w0_des_y3")
+
+
+@pytest.mark.parametrize(
+    ("file", "function", "rules"),
+    [
+        ("maps/stages.py", "observe", ["observe", "index", *LEARNING, *OVERVIEW]),
+        ("learn/stages.py", "regularize", [*LEARNING[2:], *OVERVIEW]),
+        ("report/stages.py", "figure8", OVERVIEW),
+    ],
+)
+def test_an_edit_to_a_stage_makes_it_stale(project, file, function, rules):
+    with (project.folder / "c3nn" / file).open("a") as source:
+        source.write(f"\n\ndef {function}():\n    return None\n")
+    assert project.planned("all").keys() == set(rules)
