@@ -16,6 +16,7 @@ from c3nn.files import read_json, whole, write_json
 from c3nn.maps.mapset import FieldStatistics, MapSet, Stack
 
 INDEX = "store.json"
+_DESCRIPTION = ("name", "source", "pixel_arcmin", "independent", "masked", "mask_dependent")
 
 
 class Block(NamedTuple):
@@ -26,7 +27,7 @@ class Block(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """The fields of a MapSet that say where its maps come from and what was done to them."""
+    """Where a shard's maps come from and what was done to them, in the terms of a MapSet."""
 
     source: str
     pixel_arcmin: float | None
@@ -113,7 +114,7 @@ def open_store(folder: Path | str) -> MapSet:
         groups=np.array(groups),
         statistics=theory,
         origin=str(folder),
-        **{key: index[key] for key in ("name", "masked", *Origin._fields) if key != "nside"},
+        **{key: index[key] for key in _DESCRIPTION},
     )
 
 

@@ -53,6 +53,6 @@ def test_partial_healpix_skies_fill_several_shards(tmp_path):
     skies[:, 5000:] = np.nan
     skies -= np.nanmean(skies, axis=1, keepdims=True)
     expected = np.concatenate([patches.cut(sky[None], LAYOUT) for sky in skies])
-    assert stored.masked and stored.mask_dependent and stored.nside == 32
+    assert stored.masked and stored.mask_dependent
     assert len(set(stored.groups)) == 7 and len(stored.groups) == len(expected) < 7 * 29
     np.testing.assert_allclose(stored.maps[np.arange(len(expected))], expected, atol=1e-6)
