@@ -79,7 +79,7 @@ class MapSet:
     groups are recombinations of the same simulations. `source` is the phrase by which figures
     name the maps' origin, and `origin` the path by which errors do. `masked` is false where the
     maps are known to hold no NaN. `mask_dependent` is true where the pixels that are seen depend
-    on the mask, as after smoothing inside it.
+    on the mask, as after smoothing inside it. `nside` is that of the skies they were cut from.
     """
 
     name: str
@@ -92,3 +92,4 @@ class MapSet:
     origin: str = ""
     masked: bool = True
     mask_dependent: bool = False
+    nside: int | None = None

@@ -16,7 +16,6 @@ from c3nn.files import read_json, whole, write_json
 from c3nn.maps.mapset import FieldStatistics, MapSet, Stack
 
 INDEX = "store.json"
-_DESCRIPTION = ("name", "source", "pixel_arcmin", "independent", "masked", "mask_dependent")
 
 
 class Block(NamedTuple):
@@ -114,7 +113,7 @@ def open_store(folder: Path | str) -> MapSet:
         groups=np.array(groups),
         statistics=theory,
         origin=str(folder),
-        **{key: index[key] for key in _DESCRIPTION},
+        **{key: index[key] for key in ("name", "masked", *Origin._fields)},
     )
 
 
