@@ -69,6 +69,11 @@ def _check_geometry(a: MapSet, b: MapSet) -> None:
     if sides_a != sides_b:
         shapes = " against ".join("×".join(map(str, sides)) for sides in (sides_a, sides_b))
         raise InputError(f"{pair} differ in their maps' shape: {shapes}")
+    if a.nside and b.nside and a.nside != b.nside:
+        raise InputError(
+            f"{pair} differ in their skies' pixel size, which alone would tell them apart: nside "
+            f"{a.nside} against {b.nside}"
+        )
     size_a, size_b = a.pixel_arcmin, b.pixel_arcmin
     if size_a and size_b and not isclose(size_a, size_b, rel_tol=PIXEL_TOLERANCE):
         raise InputError(f"{pair} differ in their pixel size: {size_a:.4g}′ against {size_b:.4g}′")

@@ -71,4 +71,5 @@ def _cut_skies(source: HealpixFiles, arrays: list[Stored], pixel_arcmin: float |
         masked=masked,
         mask_dependent=masked,
         origin=str(source.path),
+        nside=skies.nside,
     )
