@@ -2,7 +2,7 @@
 
 from c3nn.interpret.configurations import rank_configurations, weight_summary
 from c3nn.interpret.shares import measure_shares
-from c3nn.interpret.theory import predict_moments, xi_from_spectrum
+from c3nn.interpret.theory import predict_moments, xi_from_spectrum, xi_from_table
 
 __all__ = [
     "measure_shares",
@@ -10,4 +10,5 @@ __all__ = [
     "rank_configurations",
     "weight_summary",
     "xi_from_spectrum",
+    "xi_from_table",
 ]

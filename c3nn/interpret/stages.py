@@ -8,7 +8,7 @@ import pandas as pd
 from c3nn.files import whole, write_json
 from c3nn.interpret.configurations import SHAPES, rank_configurations, weight_summary
 from c3nn.interpret.shares import measure_shares
-from c3nn.interpret.theory import HIGHEST_ORDER, predict_moments
+from c3nn.interpret.theory import HIGHEST_ORDER, predict_moments, xi_from_table
 from c3nn.learn.results import Run, column, write_table
 from c3nn.maps.mapset import FieldStatistics, MapSet
 from c3nn.maps.masks import comparable
@@ -56,15 +56,10 @@ def interpret(classes: tuple[MapSet, MapSet], folder: Path) -> None:
 
 
 def _theory_rows(run: Run, field: FieldStatistics, moments: pd.DataFrame) -> list[tuple]:
-    def xi(r: np.ndarray) -> np.ndarray:
-        return np.apply_along_axis(
-            lambda v: np.interp(r, field.separations, v, right=0), 2, field.xi
-        )
-
     model = run.summary["model"]
     predictions = predict_moments(
         run.weights,
-        xi,
+        xi_from_table(field.separations, field.xi),
         run.summary["map_shape"][1:],
         distribution=field.distribution,
         shift=field.shift if field.distribution == "lognormal" else None,

@@ -38,6 +38,13 @@ def xi_from_spectrum(cl: Any, pixel_arcmin: float) -> Correlation:
     )
 
 
+def xi_from_table(separations: np.ndarray, xi: np.ndarray) -> Correlation:
+    """ξ(r) between values (N,) or (K, K, N) at rising `separations` in pixels, and 0 beyond."""
+    return lambda r: np.apply_along_axis(
+        lambda row: np.interp(r, separations, row, right=0), -1, xi
+    )
+
+
 def predict_moments(
     weights: Any,
     xi: Correlation,

@@ -136,7 +136,7 @@ def plot_training(training: pd.DataFrame) -> Plot:
 
 @styled
 def plot_tuning(trials: pd.DataFrame) -> Plot:
-    """Each trial's validation accuracy, in sequence and against what it tried."""
+    """Each trial's validation loss, in sequence and against what it tried."""
     figure = Plot(7, 4.6)
     panels = figure.subplot_mosaic([["trial"] * 3, list(_KNOBS)], sharey=True)
     key = []
@@ -144,7 +144,7 @@ def plot_tuning(trials: pd.DataFrame) -> Plot:
         rows = trials[trials["state"] == state]
         for name, axes in panels.items():
             (line,) = axes.plot(
-                rows[name], 100 * rows["validation_accuracy"], marker, color=colour, markersize=5
+                rows[name], rows["validation_loss"], marker, color=colour, markersize=5
             )
         key.append((line, f"{len(rows)} {state}"))
     if failed := (trials["state"] == "failed").sum():
@@ -155,6 +155,6 @@ def plot_tuning(trials: pd.DataFrame) -> Plot:
             logarithmic_x(panels[name])
     panels["trial"].set_xlabel("Trial")
     panels["trial"].xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    figure.supylabel("Validation accuracy [%]", fontsize=10)
+    figure.supylabel("Validation loss [nats]", fontsize=10)
     legend(figure, key)
     return figure

@@ -22,7 +22,13 @@ class Experiment(Run):
 
     @cached_property
     def configurations(self) -> pd.DataFrame:
-        return read_table(self.folder / "configurations.csv")
+        """The ranked table, without the shares of a moment that does not clearly differ."""
+        table = read_table(self.folder / "configurations.csv")
+        for moment in self.interpretation["differences"]:
+            if not moment["resolved"]:
+                own = (table["filter"] == moment["filter"]) & (table["order"] == moment["order"])
+                table.loc[own, ["share", "share_error"]] = np.nan
+        return table
 
     @cached_property
     def interpretation(self) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from c3nn.report.style import FAINT, INK, ORDER_COLOURS, Look, Plot, headed, leg
 
 # A row's lanes, as distances below its centre.
 _TOTALS, _BAR_HEIGHT, _LOSSES = -0.33, 0.4, 0.27
-_WHISKERS = (0.1, 0.16, 0.04)
+_WHISKERS = (0.07, 0.14)
 _MARKS: dict[str, Look] = {
     "test": {"marker": "o", "color": INK, "markersize": 5},
     "validation": {"marker": "o", "color": INK, "markersize": 7, "markerfacecolor": "none"},
@@ -189,5 +189,5 @@ def _key(summaries: Sequence[Summary]) -> list[tuple[Any, str]]:
     key += [(Line2D([], [], linestyle="", **_MARKS[kind]), text) for kind, text in labels.items()]
     if any(map(has_intervals, summaries)):
         whisker = Line2D([], [], color=INK, linewidth=1)
-        key.append((whisker, "95% interval of the total,\nand of the largest gains"))
+        key.append((whisker, "95% interval of the total,\nand of the two largest gains"))
     return key

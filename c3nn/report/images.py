@@ -25,6 +25,11 @@ from c3nn.report.style import (
 )
 
 _MOST_CHANNELS = 8
+_RANKINGS = {
+    "weight": "W",
+    "weight_per_orientation": "W per orientation",
+    "share": "measured share",
+}
 # Maps are mostly noise, which compresses only if it has few levels.
 _MAP_COLOURS = mpl.colormaps["cividis"].resampled(24).with_extremes(bad="white")
 
@@ -35,7 +40,8 @@ def plot_maps(maps: np.ndarray, names: Sequence[str], pixel_arcmin: float | None
     maps = np.asarray(maps)[:, :_MOST_CHANNELS]
     classes, channels, height, width = maps.shape
     step, unit = (pixel_arcmin / 60, "deg") if pixel_arcmin else (1, "pixels")
-    aspect = float(np.clip(height / width, 0.4, 1.6))
+    # Only a very long map is stretched.
+    aspect = float(np.clip(height / width, 0.25, 2))
     if channels == 1:
         figure = Plot(7, 1.1 + 2.7 * aspect)
         panels = figure.subplots(1, classes, sharex=True, sharey=True, squeeze=False).T
@@ -45,13 +51,15 @@ def plot_maps(maps: np.ndarray, names: Sequence[str], pixel_arcmin: float | None
         panels = figure.subplots(classes, channels, sharex=True, sharey=True, squeeze=False)
     for channel, pair in enumerate(panels.T):
         seen = maps[:, channel][np.isfinite(maps[:, channel])]
-        low, high = np.quantile(seen, [0.005, 0.995]) if seen.size else (0, 1)
+        low, high = np.quantile(seen, [0.005, 0.995]) if seen.size else (0, 0)
+        if low == high:
+            low, high = low - 1, high + 1
         for axes, values, name in zip(pair, maps[:, channel], names, strict=True):
             extent = (0, width * step, 0, height * step)
             image = axes.imshow(
                 values, _MAP_COLOURS, vmin=low, vmax=high, origin="lower", extent=extent
             )
-            axes.set(xlabel=f"x [{unit}]", ylabel=f"y [{unit}]")
+            axes.set(xlabel=f"x [{unit}]", ylabel=f"y [{unit}]", aspect=aspect * width / height)
             if channels == 1:
                 axes.set_title(wrapped(name, 30))
             else:
@@ -113,12 +121,7 @@ def plot_filters(weights: Any, pixel_arcmin: float | None = None) -> Plot:
 def plot_pairs(table: pd.DataFrame, filter: int = 1, pixel_arcmin: float | None = None) -> Plot:
     """A filter's pairs against their separation, summed over channels, by each ranking."""
     pairs = table[(table["filter"] == filter) & (table["order"] == 2)]
-    labels = {
-        "weight": "W",
-        "weight_per_orientation": "W per\norientation",
-        "share": "Measured\nshare [%]",
-    }
-    sums = pairs.groupby("separation_pixels")[[name for name in labels if name in pairs]].sum()
+    sums = pairs.groupby("separation_pixels")[_rankings(pairs)].sum()
     figure = Plot(7, 1 + 1.4 * sums.shape[1])
     for axes, name in zip(figure.subplots(sums.shape[1], sharex=True), sums, strict=True):
         heights = sums[name] * (100 if name == "share" else 1)
@@ -126,7 +129,7 @@ def plot_pairs(table: pd.DataFrame, filter: int = 1, pixel_arcmin: float | None 
         axes.vlines(
             sums.index, 0, heights, color=ORDER_COLOURS[2], linewidth=1 if len(sums) > 60 else 2.5
         )
-        axes.set_ylabel(labels[name])
+        axes.set_ylabel(wrapped(_RANKINGS[name] + " [%]" * (name == "share"), 12))
     axes.set_xlabel(f"Separation [{length_unit(pixel_arcmin)}]")
     figure.align_ylabels()
     return figure
@@ -136,26 +139,29 @@ def plot_pairs(table: pd.DataFrame, filter: int = 1, pixel_arcmin: float | None 
 def plot_configurations(table: pd.DataFrame, weights: Any, filter: int = 1) -> Plot:
     """The leading shapes of each order, drawn where the filter weighs them most (Figure 2)."""
     kernel, own = as_filters(weights)[filter - 1], table[table["filter"] == filter]
-    rankings = {
-        "weight": "By W",
-        "weight_per_orientation": "By W per orientation",
-        "share": "By measured share",
-    }
-    columns = [name for name in rankings if name in own and own[name].notna().any()]
+    columns = _rankings(own)
     by_order = dict(list(own.groupby("order")))
-    figure = Plot(7.6, 0.9 + 2.4 * len(by_order))
+    figure = Plot(0.7 + 2.3 * len(columns), 0.9 + 2.4 * len(by_order))
     panels = figure.subplots(len(by_order), len(columns), squeeze=False)
     for row, (order, shapes) in zip(panels, by_order.items(), strict=True):
         for axes, name in zip(row, columns, strict=True):
             leader = next(shapes.sort_values(name, ascending=False).itertuples())
-            _draw_shape(axes, kernel, leader)
-            sides = ", ".join(f"{side:.3g}" for side in sorted_sides(leader))
-            heading = f"{rankings[name]}\n" if axes in panels[0] else ""
-            axes.set_title(heading + wrapped(f"{sides} px", 30), fontsize=9)
+            if shapes[name].notna().any():
+                _draw_shape(axes, kernel, leader)
+                text = ", ".join(f"{side:.3g}" for side in sorted_sides(leader)) + " px"
+            else:
+                axes.set_axis_off()
+                text = "no clear difference"
+            heading = f"First by {_RANKINGS[name]}\n" if axes in panels[0] else ""
+            axes.set_title(heading + wrapped(text, 30), fontsize=9)
         row[0].set_ylabel(f"{SHAPES[order].capitalize()}\ny [pixels]")
     for axes in panels[-1]:
         axes.set_xlabel("x [pixels]")
     return figure
+
+
+def _rankings(table: pd.DataFrame) -> list[str]:
+    return [name for name in _RANKINGS if name in table and table[name].notna().any()]
 
 
 def _draw_shape(axes: Axes, kernel: np.ndarray, row: Any) -> None:
@@ -185,8 +191,11 @@ def _draw_shape(axes: Axes, kernel: np.ndarray, row: Any) -> None:
                 fontsize=8,
                 bbox=box,
             )
-    reach = min(size // 2, max(4, 1.6 * np.abs(points.view(float)).max())) + 0.5
-    axes.set(xlim=(-reach, reach), ylim=(-reach, reach))
+    middle = points.mean()
+    reach = min(size / 2, max(4.5, 1.6 * np.abs(points - middle).max()))
+    centre = np.clip([middle.real, middle.imag], reach - size / 2, size / 2 - reach)
+    xlim, ylim = np.add.outer(centre, [-reach, reach])
+    axes.set(xlim=xlim, ylim=ylim)
     axes.locator_params(nbins=5, integer=True)
 
 

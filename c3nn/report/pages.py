@@ -15,7 +15,16 @@ from c3nn.report import tables
 from c3nn.report.experiment import Experiment, Summary, at_chance, has_intervals
 from c3nn.report.sentences import cautions, finding, remarks
 
-_PERCENT, _POINTS = "{:.1%}".format, lambda gain: f"{100 * gain:+.1f}"
+
+def _listed(numbers: Any) -> str:
+    return ", ".join(f"{float(number):.3g}" for number in str(numbers).split())
+
+
+def _points(gain: float) -> str:
+    return f"{100 * gain:+.1f}"
+
+
+_PERCENT = "{:.1%}".format
 # A column's heading, and how its numbers are written if not to three figures.
 _COLUMNS: dict[str, tuple[str, Any]] = {
     **{name: (name.capitalize(), _PERCENT) for name in ("train", "validation", "test")},
@@ -23,23 +32,25 @@ _COLUMNS: dict[str, tuple[str, Any]] = {
     "test_high": ("to", _PERCENT),
     "paper_validation": ("The paper's validation", _PERCENT),
     "validation_accuracy": ("Validation accuracy", _PERCENT),
-    "validation_gain": ("Validation gain [points]", _POINTS),
-    "test_gain": ("Test gain [points]", _POINTS),
-    "test_gain_low": ("Interval from", _POINTS),
-    "test_gain_high": ("to", _POINTS),
+    "validation_gain": ("Validation gain [points]", _points),
+    "test_gain": ("Test gain [points]", _points),
+    "test_gain_low": ("Interval from", _points),
+    "test_gain_high": ("to", _points),
     "first": ("First in resamples", "{:.0%}".format),
     "second": ("Second in resamples", "{:.0%}".format),
     "test_alone": ("Test accuracy alone", _PERCENT),
     "share": ("Measured share", lambda share: f"{100 * share:.3g}%"),
-    "share_error": ("±", lambda share: f"{100 * share:.2g}%"),
+    "share_error": ("±", lambda share: f"{100 * share:.3g}%"),
     "lambda": ("λ", None),
     "gamma": ("γ", None),
     "phi": ("φ", None),
     "weight": ("W", None),
     "weight_per_orientation": ("W per orientation", None),
     "rank": ("Rank by W", None),
-    "sides_pixels": ("Sides [pixels]", None),
-    "sides_arcmin": ("Sides [arcmin]", None),
+    "channels": ("Channels", _listed),
+    "sides_pixels": ("Sides [pixels]", _listed),
+    "sides_arcmin": ("Sides [arcmin]", _listed),
+    "first_orders": ("First orders", _listed),
     "predicted": ("Predicted", "{:.4g}".format),
     "measured": ("Measured", "{:.4g}".format),
     "deviation": ("Difference [standard errors]", "{:+.1f}".format),
@@ -83,10 +94,7 @@ def overview(summaries: Sequence[Summary]) -> str:
     """One sentence on all the experiments of a scale."""
     judged = [s for s in summaries if has_intervals(s) and not at_chance(s)]
     firsts = Counter(summary["activations"][0]["order"] for summary in judged)
-    parts = [
-        f"order {order} is the first to separate the classes in {n}"
-        for order, n in firsts.most_common()
-    ]
+    parts = [f"order {order} activates first in {n}" for order, n in firsts.most_common()]
     if none := sum(map(at_chance, summaries)):
         parts.append(f"the classes are not separated beyond chance in {none}")
     if unknown := len(summaries) - len(judged) - none:

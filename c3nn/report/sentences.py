@@ -23,38 +23,43 @@ def finding(experiment: Experiment) -> str:
             f"its test accuracy is {total}."
         )
     leader = summary["activations"][0]
+    name, gain = _name(summary, leader).capitalize(), _gain(summary, leader)
+    if _is_doubtful(summary, leader):
+        return (
+            f"The model separates {first} from {second} with a test accuracy of {total}. "
+            f"{name} activates first, but alone it gains only {gain}."
+        )
     verb = "is the first to separate" if has_intervals(summary) else "appears first to separate"
     return (
-        f"{_name(summary, leader).capitalize()} {verb} {first} from {second}, gaining "
-        f"{_gain(summary, leader)} over chance towards a test accuracy of {total}"
-        f"{_where(experiment, leader)}."
+        f"{name} {verb} {first} from {second}: it raises the test accuracy above chance by "
+        f"{gain}{_where(experiment, leader)}. With all moments the accuracy is {total}."
     )
 
 
 def remarks(experiment: Experiment) -> list[str]:
-    """What else was found, after `finding`."""
+    """What else was found: of the first moment, then of the later one that validates best."""
     summary = experiment.summary
     if at_chance(summary):
         return []
     leader, *later = summary["activations"]
-    said, named = [], [leader]
-    if later:
-        named.append(best := max(later, key=lambda activation: activation["validation_gain"]))
-        if best["validation_gain"] <= 0:
-            said.append("No later moment raises the validation accuracy.")
-            named.pop()
-        else:
-            unsure = interval(summary, best["test_gain_interval"])[0] <= 0
-            said.append(
-                f"The largest later gain in validation is from {_name(summary, best)}, which adds "
-                f"{_gain(summary, best)} on the test maps"
-                f"{', and so may be nothing' if unsure else _where(experiment, best)}."
-            )
+    said = [_shape(experiment, leader), _one_pixel(experiment, leader)]
     if has_intervals(summary):
         often = _entry(summary["moments"], leader)["first"]
-        said.append(f"The same moment activates first in {often:.0%} of resamples.")
-    details = (describe(experiment, m) for m in named for describe in (_shape, _one_pixel))
-    return said + [text for text in details if text]
+        said.insert(0, f"The same moment activates first in {often:.0%} of resamples.")
+    best = max(later, key=lambda activation: activation["validation_gain"], default=None)
+    if best and best["validation_gain"] > 0:
+        opening = (
+            f"The largest later gain in validation is from {_name(summary, best)}; on the test "
+            f"maps it adds {_gain(summary, best)}"
+        )
+        if _is_doubtful(summary, best):
+            said.append(f"{opening}, which confirms no gain.")
+        else:
+            said.append(f"{opening}{_where(experiment, best)}.")
+            said += [_shape(experiment, best), _one_pixel(experiment, best)]
+    elif best:
+        said.append("No later moment raises the validation accuracy.")
+    return [sentence for sentence in said if sentence]
 
 
 def cautions(summary: Summary) -> list[str]:
@@ -89,6 +94,11 @@ def _gain(summary: Summary, activation: dict[str, Any]) -> str:
     return f"{100 * activation['test_gain']:.1f} points{bounds}"
 
 
+def _is_doubtful(summary: Summary, activation: dict[str, Any]) -> bool:
+    low, _ = interval(summary, activation["test_gain_interval"])
+    return low <= 0 or activation["test_gain"] <= 0
+
+
 def _range(summary: Summary, bounds: list[float] | None, unit: str) -> str:
     low, high = interval(summary, bounds)
     return "" if np.isnan(low) else f" (95% interval {100 * low:.1f} to {100 * high:.1f}{unit})"
@@ -98,8 +108,8 @@ def _where(experiment: Experiment, moment: dict[str, Any]) -> str:
     weights = _entry(experiment.interpretation["weights"], moment)
     if not weights:
         return ""
-    if moment["order"] == 2 and _is_measured(experiment, moment):
-        shares = _rows(experiment, moment).groupby("separation_pixels")["share"].sum()
+    shares = _rows(experiment, moment).groupby("separation_pixels")["share"].sum()
+    if shares.sum() >= 0.5:
         span = _span(experiment.summary, *narrowest_half(shares))
         return f", with half or more of its measured difference {span}"
     span = _span(experiment.summary, weights["span_low"], weights["span_high"])
@@ -107,7 +117,7 @@ def _where(experiment: Experiment, moment: dict[str, Any]) -> str:
 
 
 def narrowest_half(shares: pd.Series) -> tuple[float, float]:
-    """The narrowest range of a sorted index that holds half of `shares`, which sum to 1."""
+    """The narrowest range of a sorted index over which `shares` add up to ½ or more."""
     places, running = shares.index.to_numpy(), np.cumsum([0, *shares])
     held = running[1:] - running[:-1, None]
     low, high = np.nonzero(np.triu(held >= 0.5))
@@ -121,13 +131,16 @@ def _span(summary: Summary, low: float, high: float) -> str:
     ends = sorted({low, high})
     text = " to ".join(f"{end:.3g}" for end in ends) + (" pixel" if ends == [1] else " pixels")
     if arcmin := summary["pixel_arcmin"]:
-        text += f" ({' to '.join(f'{end * arcmin:.4g}′' for end in np.round(ends, 2))})"
+        angles = (
+            np.format_float_positional(e * arcmin, 3, fractional=False, trim="-") for e in ends
+        )
+        text += f" ({'′ to '.join(angles)}′)"
     return f"at {'a separation' if low == high else 'separations'} of {text}"
 
 
 def _shape(experiment: Experiment, moment: dict[str, Any]) -> str | None:
     rows = _rows(experiment, moment).dropna(subset="share")
-    if moment["order"] == 2 or rows.empty or not _is_measured(experiment, moment):
+    if moment["order"] == 2 or rows.empty:
         return None
     best = rows.loc[rows["share"].idxmax()]
     sides = ", ".join(f"{side:.3g}" for side in sorted_sides(best))
@@ -146,15 +159,16 @@ def _one_pixel(experiment: Experiment, moment: dict[str, Any]) -> str | None:
         return None
     name, amount = _name(experiment.summary, moment), f"{weights['one_pixel']:.0%} of its weight"
     fraction = weights["one_pixel"]
-    if _is_measured(experiment, moment):
-        share = _rows(experiment, moment).query("separation_pixels == 0")["share"].sum()
+    rows = _rows(experiment, moment)
+    if rows["share"].notna().any():
+        share = rows.query("separation_pixels == 0")["share"].sum()
         amount += f" and {share:.0%} of its measured difference"
         # Beyond pairs only the leading rows are measured, so their sum can fall short.
         fraction = share if moment["order"] == 2 else max(share, fraction)
     if fraction >= 0.5:
         return (
             f"The signal of {name} comes mainly from different channels at one pixel, and not "
-            f"from separated pixels: they hold {amount}."
+            f"from separated pixels: such tuples hold {amount}."
         )
     if moment["order"] > 2 and weights["shared_pixel"] >= 0.5:
         return (
@@ -162,10 +176,6 @@ def _one_pixel(experiment: Experiment, moment: dict[str, Any]) -> str | None:
             f"channels at one pixel, so it probes fewer than {moment['order']} separate places."
         )
     return None
-
-
-def _is_measured(experiment: Experiment, moment: dict[str, Any]) -> bool:
-    return _entry(experiment.interpretation["differences"], moment).get("resolved", False)
 
 
 def _rows(experiment: Experiment, moment: dict[str, Any]) -> pd.DataFrame:

@@ -62,7 +62,7 @@ def test_the_finding_names_the_order_the_gain_and_the_planted_separation(folder)
     sentence = report.finding(experiment)
     assert sentence.startswith("Order 2 (pairs) is the first to separate")
     assert f"{100 * experiment.summary['activations'][0]['test_gain']:.1f} points" in sentence
-    assert sentence.endswith("at a separation of 3 pixels (18′).")
+    assert "measured difference at a separation of 3 pixels (18′)." in sentence
     assert sentence in Page(folder / "report.html").texts
 
 
@@ -119,6 +119,12 @@ def test_chance_is_called_chance(folder):
     assert "does not separate" in report.finding(experiment)
     assert "Order" not in report.finding(experiment)
     assert remarks(experiment) == []
+
+
+def test_a_first_moment_that_gains_nothing_is_not_credited(folder):
+    experiment = report.Experiment(folder)
+    experiment.summary["activations"][0]["test_gain_interval"][0] = -0.01
+    assert "Order 2 (pairs) activates first, but alone it gains only" in report.finding(experiment)
 
 
 def test_nothing_is_measured_on_held_out_maps(tmp_path, classes):
