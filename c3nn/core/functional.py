@@ -148,7 +148,7 @@ def _loops(tensor: Tensor) -> Any:
 
 def _profile(maps: Tensor) -> np.ndarray:
     loops = _loops(maps)
-    chunks = maps.detach().split(max(1, 2 * loops.WORKING_SET // maps[0].numel()))
+    chunks = maps.detach().split(max(1, loops.WORKING_SET // maps[0].numel()))
     return torch.cat(loops.run(loops.profile, chunks)).numpy(force=True)
 
 

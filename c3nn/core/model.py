@@ -46,15 +46,15 @@ class MomentNorm(nn.Module):
         self.register_buffer("batches", torch.tensor(0))
 
     def forward(self, features: Tensor) -> Tensor:
-        if not self.training:
+        if not self.training or len(features) == 1:  # one map has no scatter
             return standardize(features, self.mean, self.scale)
         mean, scale = mean_and_scale(features)
         with torch.no_grad():
             # The first batch replaces the initial values, which know nothing of the units.
             self.batches += 1
             rate = self.batches.double().reciprocal().clamp(min=self.momentum)
-            self.mean.copy_((1 - rate) * self.mean + rate * mean)
-            self.scale.copy_((1 - rate) * self.scale + rate * scale)
+            self.mean = (1 - rate) * self.mean + rate * mean
+            self.scale = (1 - rate) * self.scale + rate * scale
         return standardize(features, mean, scale)
 
     @torch.no_grad()
