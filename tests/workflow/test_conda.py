@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -17,7 +19,7 @@ def test_a_branch_runs_in_conda_on_the_basis_of_real_escnn(tmp_path):
 
     printed = project.run("all", "--sdm", "conda")
 
-    assert printed.count("Activating conda environment") == printed.count("Finished jobid") - 1
+    assert len(set(re.findall(r"Activating conda environment: (.*)", printed))) == 2
     for size in range(1, MAX_SIZE + 1, 2):
         exported = np.load(tmp_path / f"scratch/escnn_basis/basis_{size}.npy")
         np.testing.assert_allclose(exported, ring_basis(size), atol=1e-6)

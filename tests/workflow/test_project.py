@@ -41,6 +41,16 @@ def test_the_pins_satisfy_the_package_and_the_conda_environment_follows_them():
     assert f"torch=={versions['torch']}" in (REPOSITORY / "envs/escnn.yaml").read_text()
 
 
+def test_every_rule_declares_what_a_cluster_and_a_rerun_need():
+    text = "".join(file.read_text() for file in REPOSITORY.glob("workflow/rules/*.smk"))
+    rules = dict(re.findall(r"^rule (\w+):\n((?: .*\n)+)", text, re.M))
+    assert rules.keys() == {script.stem for script in REPOSITORY.glob("workflow/scripts/*.py")}
+    for name, body in rules.items():
+        declared = set(re.findall(r"^    (\w+):", body, re.M))
+        assert declared >= {"log", "benchmark", "conda", "threads", "resources"}, name
+        assert f'code=code("{name}")' in body and f'"../scripts/{name}.py"' in body
+
+
 def test_provenance_finds_the_seeds_versions_and_commit():
     provenance = record({"seed": 1, "maps": {"a": {"seed": 2}}}, "my simulation")
     assert provenance["seeds"] == {"seed": 1, "maps.a.seed": 2}
