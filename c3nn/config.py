@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
@@ -105,8 +105,14 @@ class Config(Catalog):
         return self
 
 
-def load(folder: Path, overrides: Mapping[str, Any]) -> Config:
-    """The config in `folder`, under its scale's file, under the user's `overrides`."""
+def load(folder: Path, overrides: Mapping[str, Any], files: Iterable[Path] = ()) -> Config:
+    """The config in `folder`, under its scale's file, under the user's `overrides`.
+
+    `files` are those that Snakemake read the overrides from, and are only checked.
+    """
+    for file in files:
+        if file.suffix != ".json":
+            _read(file)
     base = _read(folder / "config.yaml")
     scales = {path.stem: path for path in sorted(folder.glob("scales/*.yaml"))}
     scale = str(overrides.get("scale", base.get("scale")))
@@ -123,9 +129,21 @@ def load(folder: Path, overrides: Mapping[str, Any]) -> Config:
     return config
 
 
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, of which PyYAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.YAMLError(f"line {key.start_mark.line + 1} repeats the key {key.value}")
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
 def _read(path: Path) -> dict[str, Any]:
     try:
-        content = yaml.safe_load(path.read_bytes())
+        content = yaml.load(path.read_bytes(), _Loader)
     except (OSError, yaml.YAMLError) as error:
         raise InputError(f"{path}: cannot be read ({error})") from error
     if not isinstance(content, dict):

@@ -112,6 +112,13 @@ def test_a_mistake_stops_snakemake_before_any_job(tmp_path):
     assert not project.results.exists() and not project.scratch.exists()
 
 
+def test_two_examples_pasted_into_one_file_are_refused(tmp_path):
+    examples = [FOLDER / f"examples/{name}.yaml" for name in ("sigma8", "w0_wa")]
+    (tmp_path / "both.yaml").write_bytes(b"".join(file.read_bytes() for file in examples))
+    printed = Project(tmp_path).run("all", configfiles=["both.yaml"], succeeds=False)
+    assert re.search(r"both.yaml: .*line \d+ repeats the key cosmologies", printed)
+
+
 def test_files_saved_on_windows_with_exponents_mean_the_same(tmp_path):
     text = "experiments:\n  gaussian:\n    title: σ8\n    search:\n      gamma: [1e-3, 1E1]\n"
     clean = {"experiments": {"gaussian": {"title": "σ8", "search": {"gamma": [0.001, 10.0]}}}}

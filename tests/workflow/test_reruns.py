@@ -36,6 +36,7 @@ def from_rule(first, *experiments):
 
 def test_what_no_result_depends_on_reruns_nothing(project):
     project.config |= {"threads": 8, "cluster": {"gpu": False}, "cosmologies": {"spare": {}}}
+    shutil.rmtree(project.scratch)
     assert project.planned("all") == {}
 
 

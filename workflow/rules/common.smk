@@ -15,7 +15,7 @@ from c3nn.workflow.fingerprint import fingerprint
 ROOT = Path(workflow.basedir)
 
 try:
-    CONFIG = load(ROOT / "config", config)
+    CONFIG = load(ROOT / "config", config, map(Path, workflow.overwrite_configfiles))
 except InputError as error:
     raise SystemExit(f"The config cannot be used:\n{error}") from None
 
