@@ -104,9 +104,9 @@ def random_shapes(number, seed):
         )
         channels, order, filters = (int(rng.integers(*span)) for span in [(1, 9), (2, 9), (1, 6)])
         size = 2 * int(rng.integers(2, 28)) + 1
-        # A full batch where that takes under about a second.
+        # A full batch where that takes under a few seconds.
         work = (height + size // 2) * (width + size // 2) * order * (channels + 2) * filters
-        yield int(np.clip(1e8 // work, 4, 256)), channels, height, width, size, order, filters
+        yield int(np.clip(2e8 // work, 8, 256)), channels, height, width, size, order, filters
 
 
 def main():

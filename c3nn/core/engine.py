@@ -12,16 +12,20 @@ So the Jacobian comes with the forward pass, and nothing map-sized is kept for t
 The terms with C⁰, the only ones that hold the top power, are plain sums and need no transform.
 """
 
+import math
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.fft import irfft2, rfft2
+from torch.fft import irfft2
 
 from c3nn.core.grid import Grid
 from c3nn.core.plan import Plan
-from c3nn.core.torch_loops import Taps
+from c3nn.core.torch_loops import Taps, pairs_of
+
+Planes = Any  # an array of the kind that the loops keep
 
 
 class Engine:
@@ -39,9 +43,15 @@ class Engine:
         self.units = torch.tensor(plan.channel_units).to(grid.inside)
         self.transformed = 0 if plan.is_tap.all() else planes
         self.planes = planes
-        self.pairs = torch.tensor(
-            [(m, j) for j in range(order - 1) for m in range(order - 1 - j)], device=weights.device
-        )
+        self.pairs = pairs_of(order - 1)
+
+        filters, channels, size, _ = weights.shape
+        numbers = order * (channels + filters) * grid.inside.numel()
+        numbers += filters * channels * (order * size) ** 2 // 4
+        # A chunk of maps fits in cache. A thread's task is several, which share the small algebra.
+        self.chunk = max(1, min(loops.WORKING_SET // numbers, loops.MOST_MAPS))
+        self.task = max(1, min(loops.CHUNKS * loops.WORKING_SET // numbers, loops.MOST_MAPS))
+        self.task -= self.task % self.chunk
 
         # Index (k, cell_y, cell_x) of the Jacobian, flattened, for each pixel of a filter.
         shape = (weights.shape[1], len(grid.y.lags), len(grid.x.lags))
@@ -57,10 +67,9 @@ class Engine:
         factors = [(-rest[corner]) ** j * is_rest[corner] for j in range(order)]
         self.factors = torch.stack(factors, dim=1).to(plan.dtype)  # (A, N, K, R, R)
         images = torch.tensor(np.bincount(cells.ravel()).reshape(shape), device=weights.device)
-        # What each band of pixels adds to c¹, and by its top power to cᴺ: (A, K, bands, W).
+        # What each lag's sum of S adds to c¹, and its sum of the top power to cᴺ: (K R R, A).
         self.linear, self.top = (
-            grid.band_seen.T.double() @ (each[corner] * images) @ grid.x.seen.T.double()
-            for each in (weights, -((-rest) ** order) / order)
+            (each[corner] * images).flatten(1).T for each in (weights, -((-rest) ** order) / order)
         )
 
     def _place_taps(self, weights: Tensor, is_tap: np.ndarray, cells: np.ndarray) -> None:
@@ -92,24 +101,31 @@ class Engine:
 
     def moment_maps(self, maps: Tensor) -> Tensor:
         """C¹ … Cᴸ on the centres, (D, A, L, H, W)."""
-        planes = self._expand(maps, slopes=False)[0]
+        planes = torch.as_tensor(self._expand(maps, slopes=False)[0])
         return planes[..., self.grid.y.centres, self.grid.x.centres].permute(1, 2, 0, 3, 4)
 
     def moments(self, maps: Tensor, slopes: bool) -> tuple[Tensor, Tensor | None]:
         """The moments (D, A, N) and, if `slopes`, their Jacobian (D, A, N, K R R)."""
-        planes, totals, tap_slopes, spectra, bands = self._expand(maps, slopes)
         grid, order = self.grid, self.order
-        totals[..., -1] += (bands[-1, :, None] * self.top).sum(dim=(2, 3, 4))
+        reduced = [self._reduce(chunk, slopes) for chunk in maps.split(self.chunk)]
+        bands, sums, by_tap, correlations = zip(*reduced, strict=True)
+        totals, tap_slopes = torch.cat(sums), torch.cat(by_tap)
+        windows = torch.cat(bands, dim=1)
+        for axis in (grid.x, grid.y):  # BLAS is far faster with the thin factor on the left
+            product = axis.seen.T @ windows.flatten(0, -2).T
+            windows = product.unflatten(1, windows.shape[:-1])
+        windows = windows.permute(2, 3, 4, 0, 1)  # Σ_x S[k,x+a]ˡ, (N, D, K, R, R)
+        totals[..., -1] += windows[-1].flatten(1) @ self.top
         # Maps of zero mean leave c¹ so little scatter that it needs float64.
-        totals[..., 0] = (bands[0, :, None] * self.linear).sum(dim=(2, 3, 4))
+        totals[..., 0] = windows[0].flatten(1) @ self.linear
         if not slopes:
             return totals / grid.pixels, None
 
-        windows = grid.band_seen @ (bands.to(planes.dtype) @ grid.x.seen)  # Σ_x S[k,x+a]ˡ
-        jacobian = (windows.transpose(0, 1)[:, None] * self.factors).contiguous()
-        if spectra is not None:
-            correlations = self._correlate(rfft2(planes), spectra)
-            for j, terms in enumerate(correlations.split(list(range(order - 1, 0, -1)), dim=2)):
+        windows = windows.transpose(0, 1).to(self.factors, memory_format=torch.contiguous_format)
+        jacobian = windows[:, None] * self.factors
+        if self.transformed:
+            by_power = torch.cat(correlations).split(list(range(order - 1, 0, -1)), dim=2)
+            for j, terms in enumerate(by_power):
                 jacobian[:, :, j + 1 :].addcmul_(terms, self.factors[:, j, None])
         jacobian = jacobian.flatten(3)
         if tap_slopes.numel():
@@ -117,40 +133,56 @@ class Engine:
             jacobian.scatter_add_(3, self.tap_cells[:, None].expand_as(shares), shares)
         return totals / grid.pixels, jacobian
 
-    def _expand(
-        self, maps: Tensor, slopes: bool
-    ) -> tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor]:
+    def _reduce(self, maps: Tensor, slopes: bool) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
+        """Everything that is map-sized: to band sums, totals, tap slopes and correlations."""
+        planes, spectra, bands, totals, tap_slopes = self._expand(maps, slopes)
+        correlations = None
+        if slopes and self.transformed:
+            moments = self.loops.transform(planes, self.grid.y.centres.stop)
+            correlations = self._correlate(moments, spectra)
+        return bands, totals, tap_slopes, correlations
+
+    def _expand(self, maps: Tensor, slopes: bool) -> tuple[Planes, Planes, Tensor, Tensor, Tensor]:
         grid, loops = self.grid, self.loops
         powers, bands = loops.raise_powers(
             maps, self.units, grid, max(self.transformed, 1), self.order
         )
         if self.transformed:
-            spectra = rfft2(powers)
-            sums = irfft2(loops.mix(self.spectra, spectra), s=grid.shape, norm="forward")
+            spectra = loops.transform(powers, maps.shape[2])
+            sums = loops.transform_back(loops.mix(self.spectra, spectra), grid.y.centres.stop)
         else:
             spectra = None
             wanted = self.planes if self.planes == self.order else 0
-            sums = powers.new_zeros(wanted, len(maps), self.filters, *grid.shape)
-        planes, totals, tap_slopes = loops.expand(
-            sums.flatten(3), powers[0].flatten(2), self.taps, grid, self.order, slopes
-        )
-        return planes.unflatten(3, grid.shape), totals, tap_slopes, spectra, bands
+            sums = self.units.new_zeros(wanted, len(maps), self.filters, *grid.shape)
+        planes, totals, tap_slopes = loops.expand(sums, powers, self.taps, grid, self.order, slopes)
+        return planes, spectra, bands, totals, tap_slopes
 
-    def _correlate(self, moments: Tensor, powers: Tensor) -> Tensor:
+    def _correlate(self, moments: Planes, powers: Planes) -> Tensor:
         """Σ_x Cᵐ(x) S[k,x+a]ˡ from their spectra, for each pair (m, l): (D, A, pairs, K, R, R)."""
         y, x = self.grid.y, self.grid.x
         if not self.grid.mirrored:
+            moments, powers = torch.as_tensor(moments), torch.as_tensor(powers)
             products = (moments[m, :, :, None].conj() * powers[j, :, None] for m, j in self.pairs)
             lags = (..., y.lags[:, None], x.lags)
             return torch.stack([irfft2(each, s=self.grid.shape)[lags] for each in products], dim=2)
 
         # Only the even part matters, at a few lags: two thin products replace each transform.
-        shape = (*moments.shape[1:3], len(self.pairs), powers.shape[2])
-        rows = range(len(y.cosines))
-        step = max(1, self.loops.WORKING_SET // 8 // (int(np.prod(shape)) * len(x.cosines)))
-        across = 2 * x.cosines  # a real transform holds only q_x ≥ 0
-        halfway = across.new_empty(len(rows), *shape, len(x.lags))
-        for start in rows[::step]:
-            products = self.loops.cross(moments, powers, self.pairs, rows[start : start + step])
-            torch.matmul(products.contiguous(), across, out=halfway[start : start + step])
-        return torch.tensordot(y.cosines.T, halfway, dims=1).movedim(0, -2)
+        shape = (moments.shape[1], len(self.pairs), powers.shape[2])
+        modes = len(x.cosines)
+        step = max(32, self.loops.WORKING_SET // 2 // (math.prod(shape) * modes))
+        blocks = [
+            (cosines.T, range(i * step, i * step + len(cosines)))
+            for i, cosines in enumerate(y.cosines.split(step))
+        ]
+        across = 2 * x.cosines.T  # a real transform holds only q_x ≥ 0
+        correlations = across.new_empty(self.filters, len(x.lags), len(y.lags) * math.prod(shape))
+        for a, out in enumerate(correlations):
+            terms = (
+                (cosines, self.loops.cross(moments, powers, a, rows).flatten(1))
+                for cosines, rows in blocks
+            )
+            halfway = torch.mm(*next(terms))
+            for term in terms:
+                halfway.addmm_(*term)
+            torch.mm(across, halfway.view(out.shape[1], -1)[:, :modes].T, out=out)
+        return correlations.unflatten(2, (-1, *shape)).permute(3, 0, 4, 5, 2, 1)

@@ -104,15 +104,8 @@ class _Problem:
         maps, loops = (self.maps, torch_loops) if taped else (self.maps.detach(), _loops(self.maps))
         engine = Engine(self.weights, self.plan, self.grid, self.order, self.order, loops)
         units = self.units[..., None, None]
-        chunks = maps.split(self.chunk(_loops(maps)))
+        chunks = maps.split(engine.chunk)
         return torch.cat(loops.run(lambda chunk: engine.moment_maps(chunk) * units, chunks))
-
-    def chunk(self, loops: Any) -> int:
-        """How many maps to work on at once."""
-        filters, channels, size, _ = self.weights.shape
-        planes = self.order * (channels + filters) * self.grid.inside.numel()
-        correlations = filters * channels * (self.order * size) ** 2 // 4
-        return max(1, min(loops.WORKING_SET // (planes + correlations), loops.MOST_MAPS))
 
 
 class _Moments(torch.autograd.Function):
@@ -123,7 +116,7 @@ class _Moments(torch.autograd.Function):
         maps, order = problem.maps.detach(), problem.order
         loops = _loops(maps)
         engine = Engine(weights.detach(), problem.plan, problem.grid, order, order - 1, loops)
-        chunks = maps.split(problem.chunk(loops))
+        chunks = maps.split(engine.task)
         values, ctx.jacobians = zip(
             *loops.run(lambda chunk: engine.moments(chunk, slopes), chunks), strict=True
         )

@@ -23,7 +23,8 @@ class Axis:
     cell: np.ndarray  # (F,) which lag each filter pixel belongs to
     waves: Tensor  # (P, F) takes a filter to the spectrum that correlates with it
     cosines: Tensor  # (P/2 + 1, R) takes an even spectrum back to the lags
-    seen: Tensor  # (S, R) whether a map pixel is ever under a lag
+    band: np.ndarray  # (S,) the map pixels of one band are under the same lags
+    seen: Tensor  # (bands, R) float64: whether a band is ever under a lag
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,6 @@ class Grid:
     mirrored: bool
     inside: Tensor  # (Py Px,) 1 on the centres, else 0
     pixels: int  # the number of centres
-    band: Tensor  # (H,) the rows of one band are seen by the same lags
-    band_seen: Tensor  # (R, bands)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -57,9 +56,8 @@ def make_grid(
     y, x = (_axis(side, size, margin, mirrored, dtype, device) for side in sides)
     inside = torch.zeros(y.length, x.length, dtype=dtype, device=device)
     inside[y.centres, x.centres] = 1
-    band_seen, band = torch.unique_consecutive(y.seen, dim=0, return_inverse=True)
     pixels = (sides[0] - 2 * margin) * (sides[1] - 2 * margin)
-    return Grid(y, x, mirrored, inside.flatten(), pixels, band, band_seen.T.contiguous())
+    return Grid(y, x, mirrored, inside.flatten(), pixels)
 
 
 def fast_length(at_least: int) -> int:
@@ -83,6 +81,7 @@ def _axis(
     cosines[[0, -1]] /= 2  # these two frequencies are their own negatives
     centre = np.arange(side)[:, None] - offsets
     seen = ((margin <= centre) & (centre < side - margin)) @ mean_of_images
+    seen, band = np.unique(seen, axis=0, return_inverse=True)
 
     def place(array: np.ndarray) -> Tensor:
         kind = dtype.to_complex() if np.iscomplexobj(array) else dtype
@@ -95,5 +94,6 @@ def _axis(
         cell=cell,
         waves=place(waves.real if mirrored else waves),
         cosines=place(cosines),
-        seen=place(seen),
+        band=band,
+        seen=torch.tensor(seen, device=device),
     )

@@ -6,15 +6,19 @@ from numba import njit
 from numpy import ndarray
 from torch import Tensor
 
+from c3nn.core import cpu_transforms
 from c3nn.core.grid import Grid
 from c3nn.core.threads import side_by_side
-from c3nn.core.torch_loops import Taps
+from c3nn.core.torch_loops import Taps, pairs_of
 
-WORKING_SET = 2**21  # numbers in one chunk's planes: few enough to stay in cache
-MOST_MAPS = 64  # in a chunk, so that a batch of small maps is still shared among threads
+WORKING_SET = 2**20  # numbers in one chunk's planes: few enough to stay in cache
+CHUNKS = 8  # in a task
+MOST_MAPS = 64  # in a task, so that a batch of small maps is still shared among threads
 BLOCK = 256  # pixels whose every order fits in the fastest cache
+ROWS = 8  # of a spectrum, read in one run
 
 run = side_by_side
+transform, transform_back = cpu_transforms.transform, cpu_transforms.transform_back
 # glibc gives freed memory back to the kernel, to be faulted in again for the next chunk, unless
 # it has seen a block this large freed (mallopt(3), "dynamic mmap threshold").
 np.empty(31 * 2**20, np.uint8)
@@ -49,27 +53,30 @@ def _profile(maps: ndarray, means: ndarray) -> None:
 
 def raise_powers(
     maps: Tensor, units: Tensor, grid: Grid, planes: int, order: int
-) -> tuple[Tensor, Tensor]:
-    powers = units.new_empty(planes, *maps.shape[:2], *grid.shape)
-    shape = (order, *maps.shape[:2], grid.band_seen.shape[1], maps.shape[3])
-    bands = torch.zeros(shape, dtype=torch.float64)
-    arrays = (maps.to(units.dtype), units, grid.band, powers, bands)
-    _raise_powers(*(array.numpy() for array in arrays))
-    return powers, bands
+) -> tuple[ndarray, Tensor]:
+    scales = units.numpy()
+    values = maps.numpy().astype(scales.dtype, copy=False)
+    powers = np.empty((planes, *maps.shape[:2], *grid.shape), scales.dtype)
+    bands = np.zeros((order, *maps.shape[:2], len(grid.y.seen), len(grid.x.seen)))
+    _raise_powers(values, scales, grid.y.band, grid.x.band, powers, bands)
+    return powers, torch.from_numpy(bands)
 
 
 @finite_kernel
 def _raise_powers(
-    maps: ndarray, units: ndarray, band: ndarray, powers: ndarray, bands: ndarray
+    maps: ndarray, units: ndarray, band_y: ndarray, band_x: ndarray, powers: ndarray, bands: ndarray
 ) -> None:
     count, channels, height, width = maps.shape
-    planes, pitch = len(powers), powers.shape[4]
+    planes, order, pitch = len(powers), len(bands), powers.shape[4]
     flat = powers.reshape(planes, count, channels, -1)
     step = max(1, 8 * BLOCK // pitch)  # several rows at once, since long loops vectorise best
     base, spare = np.zeros(step * pitch, maps.dtype), np.zeros((2, step * pitch), maps.dtype)
+    strips = np.empty((order, bands.shape[3], width))
+    runs = np.append(np.flatnonzero(np.diff(band_x)) + 1, width)
     for d in range(count):
         for k in range(channels):
             inverse = maps.dtype.type(1 / units[k])
+            strips[:] = 0
             for top in range(0, height, step):
                 rows = min(step, height - top)
                 part = slice(top * pitch, (top + rows) * pitch)
@@ -78,7 +85,7 @@ def _raise_powers(
                     for x in range(width):
                         target[x] = source[x] * inverse
                 lower = base
-                for n in range(len(bands)):
+                for n in range(order):
                     power = flat[n, d, k, part] if n < planes else spare[n % 2, : rows * pitch]
                     if n:
                         for x in range(len(power)):
@@ -87,17 +94,29 @@ def _raise_powers(
                         _copy(power, base[: len(power)])
                     lower = power
                     for y in range(rows):
-                        source, target = power[y * pitch :], bands[n, d, k, band[top + y]]
+                        source, target = power[y * pitch :], strips[n, band_y[top + y]]
                         for x in range(width):
                             target[x] += source[x]
             for n in range(planes):
                 flat[n, d, k, height * pitch :] = 0
+            for n in range(order):
+                for b in range(strips.shape[1]):
+                    strip, totals, start = strips[n, b], bands[n, d, k, b], 0
+                    for end in runs:
+                        totals[band_x[start]] += (
+                            strip[start] if end == start + 1 else _total(strip[start:end])
+                        )
+                        start = int(end)
 
 
-def mix(filters: Tensor, spectra: Tensor) -> Tensor:
-    mixed = spectra.new_empty(*spectra.shape[:2], filters.shape[1], *spectra.shape[3:])
-    _mix(*(array.flatten(3).numpy() for array in (filters, spectra, mixed)))
+def mix(filters: Tensor, spectra: ndarray) -> ndarray:
+    mixed = np.empty((*spectra.shape[:2], filters.shape[1], *spectra.shape[3:]), spectra.dtype)
+    _mix(_flat(filters.numpy()), _flat(spectra), _flat(mixed))
     return mixed
+
+
+def _flat(planes: ndarray) -> ndarray:
+    return planes.reshape(*planes.shape[:-2], planes.shape[-2] * planes.shape[-1])
 
 
 @finite_kernel
@@ -117,16 +136,17 @@ def _mix(filters: ndarray, spectra: ndarray, mixed: ndarray) -> None:
 
 
 def expand(
-    sums: Tensor, maps: Tensor, taps: Taps, grid: Grid, order: int, slopes: bool
-) -> tuple[Tensor, Tensor, Tensor]:
-    totals = torch.zeros(*sums.shape[1:3], order, dtype=torch.float64)
-    tap_slopes = totals.new_zeros(*totals.shape, taps.weight.shape[1])
+    sums: ndarray | Tensor, powers: ndarray, taps: Taps, grid: Grid, order: int, slopes: bool
+) -> tuple[ndarray, Tensor, Tensor]:
+    sums, maps = np.asarray(sums), _flat(powers[0])
+    totals = np.zeros((*sums.shape[1:3], order))
+    tap_slopes = np.zeros((*totals.shape, taps.weight.shape[1]))
     # Twice over, so that a shifted block is one run of memory.
-    twice = maps.repeat(1, 1, 2) if taps.weight.numel() else maps
-    arrays = (sums, twice, *taps, grid.inside, totals, tap_slopes)
+    twice = np.tile(maps, 2) if taps.weight.numel() else maps
+    weight, channel, shift, inside = (tensor.numpy() for tensor in (*taps, grid.inside))
     end = grid.y.centres.stop * grid.x.length  # no centre lies beyond
-    _expand(end, slopes, *(array.numpy() for array in arrays))
-    return sums, totals, tap_slopes
+    _expand(end, slopes, _flat(sums), twice, weight, channel, shift, inside, totals, tap_slopes)
+    return sums, torch.from_numpy(totals), torch.from_numpy(tap_slopes)
 
 
 @finite_kernel
@@ -217,28 +237,49 @@ def _dot(left: ndarray, right: ndarray) -> float:
     return total
 
 
-def cross(moments: Tensor, powers: Tensor, pairs: Tensor, rows: range) -> Tensor:
-    shape = (len(rows), *moments.shape[1:3], len(pairs), powers.shape[2], powers.shape[4])
-    products = torch.empty(shape, dtype=powers.dtype.to_real())
-    _cross(moments.numpy(), powers.numpy(), pairs.numpy(), rows.start, products.numpy())
-    return products
+def cross(moments: ndarray, powers: ndarray, a: int, rows: range) -> Tensor:
+    planes, count, channels, _, modes = powers.shape
+    whole_vectors = -(-modes // 8) * 8
+    real = powers.real.dtype
+    products = np.empty((len(rows), count, len(pairs_of(planes)), channels, whole_vectors), real)
+    _cross(moments.view(real), powers.view(real), a, rows.start, products)
+    return torch.from_numpy(products)
 
 
 @finite_kernel
-def _cross(
-    moments: ndarray, powers: ndarray, pairs: ndarray, first_row: int, products: ndarray
-) -> None:
-    rows, count, filters, _, channels, modes = products.shape
+def _cross(moments: ndarray, powers: ndarray, a: int, first_row: int, products: ndarray) -> None:
+    rows, count, _, channels, width = products.shape
+    planes = len(powers)
+    # Complex numbers vectorise badly, so each row is taken apart once for all of its pairs.
+    left = np.zeros((ROWS, planes, 4, width), products.dtype)
+    right = np.zeros((4, width), products.dtype)
     for d in range(count):
-        for row in range(rows):
-            up = first_row + row
-            down = -up % powers.shape[3]
-            for a in range(filters):
-                for pair in range(len(pairs)):
-                    m, n = pairs[pair, 0], pairs[pair, 1]
-                    for k in range(channels):
-                        for q in range(modes):
-                            products[row, d, a, pair, k, q] = (
-                                moments[m, d, a, up, q].conjugate() * powers[n, d, k, up, q]
-                                + moments[m, d, a, down, q].conjugate() * powers[n, d, k, down, q]
-                            ).real
+        for top in range(0, rows, ROWS):
+            block = min(ROWS, rows - top)
+            for m in range(planes):
+                for r in range(block):
+                    _split(moments[m, d, a], first_row + top + r, left[r, m])
+            first_pair = 0
+            for n in range(planes):
+                for k in range(channels):
+                    for r in range(block):
+                        _split(powers[n, d, k], first_row + top + r, right)
+                        for m in range(planes - n):
+                            for q in range(width):
+                                products[top + r, d, first_pair + m, k, q] = (
+                                    left[r, m, 0, q] * right[0, q]
+                                    + left[r, m, 1, q] * right[1, q]
+                                    + left[r, m, 2, q] * right[2, q]
+                                    + left[r, m, 3, q] * right[3, q]
+                                )
+                first_pair += planes - n
+
+
+@njit(inline="always")
+def _split(spectrum: ndarray, up: int, parts: ndarray) -> None:
+    """The real and imaginary parts of the rows q_y = ±up."""
+    down = len(spectrum) - up if up else 0
+    for q in range(spectrum.shape[1] // 2):
+        parts[0, q], parts[1, q] = spectrum[up, 2 * q], spectrum[up, 2 * q + 1]
+    for q in range(spectrum.shape[1] // 2):
+        parts[2, q], parts[3, q] = spectrum[down, 2 * q], spectrum[down, 2 * q + 1]

@@ -2,7 +2,8 @@
 
 These are the readable statement of each loop; `numba_loops` has the same functions, faster on a
 CPU. Shapes: D maps, K channels, A filters, T taps, orders to N, L transformed powers, and planes
-of Py × Px pixels whose spectra have Py × Q modes.
+of Py × Px pixels whose spectra have Py × Q modes. Planes and spectra only pass from one loop to the
+next, so each module keeps them in the kind of array that suits it.
 """
 
 from collections.abc import Callable, Iterable
@@ -11,6 +12,7 @@ from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot, pad
 
 from c3nn.core.grid import Grid
 from c3nn.core.plan import EXPONENTS
@@ -19,7 +21,8 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 WORKING_SET = 2**26  # numbers in one chunk's planes: enough to fill a GPU
-MOST_MAPS = 4096  # in a chunk
+CHUNKS = 1  # in a task
+MOST_MAPS = 4096  # in a task
 
 
 class Taps(NamedTuple):
@@ -45,16 +48,26 @@ def profile(maps: Tensor) -> Tensor:
 def raise_powers(
     maps: Tensor, units: Tensor, grid: Grid, planes: int, order: int
 ) -> tuple[Tensor, Tensor]:
-    """The powers of maps / units: the first L as planes, and all N summed in bands of rows.
+    """The powers of maps / units: the first L as planes, and all N summed within the grid's bands.
 
-    Shapes (L, D, K, Py, Px) and (N, D, K, bands, W), the latter float64.
+    Shapes (L, D, K, Py, Px) and (N, D, K, bands in y, bands in x), the latter float64.
     """
     scaled = maps.to(units.dtype) / units[:, None, None]
     powers = torch.stack([scaled**n for n in range(1, order + 1)])
     padding = (0, grid.x.length - maps.shape[3], 0, grid.y.length - maps.shape[2])
-    # A product, because index_add sums in no fixed order on a GPU.
-    membership = grid.band == torch.arange(grid.band_seen.shape[1], device=maps.device)[:, None]
-    return torch.nn.functional.pad(powers[:planes], padding), membership.double() @ powers.double()
+    # Products, because index_add sums in no fixed order on a GPU.
+    y, x = (one_hot(torch.tensor(axis.band)).to(axis.seen) for axis in (grid.y, grid.x))
+    return pad(powers[:planes], padding), y.T @ powers.double() @ x
+
+
+def transform(planes: Tensor, rows: int) -> Tensor:
+    """The spectra of planes that are zero beyond their first `rows`."""
+    return torch.fft.rfft2(planes)
+
+
+def transform_back(spectra: Tensor, rows: int) -> Tensor:
+    """Py Px times the planes of these spectra, which may be overwritten. Only `rows` are used."""
+    return torch.fft.irfft2(spectra, norm="forward")
 
 
 def mix(filters: Tensor, spectra: Tensor) -> Tensor:
@@ -66,14 +79,15 @@ def mix(filters: Tensor, spectra: Tensor) -> Tensor:
 
 
 def expand(
-    sums: Tensor, maps: Tensor, taps: Taps, grid: Grid, order: int, slopes: bool
+    sums: Tensor, powers: Tensor, taps: Taps, grid: Grid, order: int, slopes: bool
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Eq. 2 on the power sums p_l (L, D, A, Py Px), then the taps on maps (D, K, Py Px).
+    """Eq. 2 on the power sums p_l (L, D, A, Py, Px), then the taps on the first of `powers`.
 
     Powers beyond L count as zero. Gives C¹ … Cᴸ in the shape of `sums`, zero off the centres;
     the totals of C¹ … Cᴺ over the centres, (D, A, N) float64; and, if `slopes`, the totals'
     derivatives by the taps' weights, (D, A, N, T).
     """
+    sums, maps = sums.flatten(3), powers[0].flatten(2)
     one = grid.inside.expand(sums.shape[1:])
     terms = [one]
     for n in range(1, order + 1):
@@ -108,18 +122,24 @@ def expand(
         leave_each_out(series, range(count))
     series = reduce(fold, range(count), series)
     totals = series[1:].sum(dim=3, dtype=torch.float64).permute(1, 2, 0)
-    return series[1 : len(sums) + 1], totals, tap_slopes
+    return series[1 : len(sums) + 1].unflatten(3, grid.shape), totals, tap_slopes
 
 
-def cross(moments: Tensor, powers: Tensor, pairs: Tensor, rows: range) -> Tensor:
-    """Re(Ĉᵐ* Ŝˡ), summed over ±q_y, for `rows` of q_y and the (m − 1, l − 1) of `pairs`.
+def pairs_of(planes: int) -> list[tuple[int, int]]:
+    """The (m − 1, l − 1) of each correlation ⟨Cᵐ Sˡ⟩ that the Jacobian needs."""
+    return [(m, j) for j in range(planes) for m in range(planes - j)]
 
-    Spectra (L, D, A, Py, Q) and (L, D, K, Py, Q) give (rows, D, A, pairs, K, Q).
+
+def cross(moments: Tensor, powers: Tensor, a: int, rows: range) -> Tensor:
+    """Re(Ĉᵐ* Ŝˡ) of filter `a`, summed over ±q_y, for `rows` of q_y and each pair (m, l).
+
+    Spectra (L, D, A, Py, Q) and (L, D, K, Py, Q) give (rows, D, pairs, K, Q or more).
     """
+    m, j = torch.tensor(pairs_of(len(powers))).T
     positive = torch.arange(rows.start, rows.stop, device=powers.device)
 
     def product(row: Tensor) -> Tensor:
-        left, right = moments[..., row, :][pairs[:, 0]], powers[..., row, :][pairs[:, 1]]
-        return (left[:, :, :, None].conj() * right[:, :, None]).real
+        left, right = moments[:, :, a, row][m], powers[..., row, :][j]
+        return (left[:, :, None].conj() * right).real
 
-    return (product(positive) + product(-positive)).permute(4, 1, 2, 0, 3, 5)
+    return (product(positive) + product(-positive)).permute(3, 1, 0, 2, 4)

@@ -1,3 +1,6 @@
+import runpy
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -6,6 +9,7 @@ from hypothesis import strategies as st
 from references import over_tuples, pixel_by_pixel
 
 import c3nn
+from c3nn.core import numba_loops
 from c3nn.errors import InputError
 
 PADDINGS = ["zero", "valid", "periodic"]
@@ -132,3 +136,16 @@ def test_bad_shapes_are_named(maps, weights, order, padding, message):
 def test_infinite_maps_are_refused():
     with pytest.raises(InputError, match="infinite"):
         c3nn.moments(torch.full((1, 1, 4, 4), torch.inf), torch.ones(1, 1, 3, 3), 2)
+
+
+def test_the_core_gives_the_same_moments_without_ducc0(monkeypatch):
+    generator = torch.Generator().manual_seed(0)
+    maps = torch.randn(3, 2, 19, 26, generator=generator)
+    weights = torch.rand(1, 2, 7, 7, generator=generator)
+    expected = c3nn.moments(maps, weights, 4)
+
+    monkeypatch.setitem(sys.modules, "ducc0", None)
+    plain = runpy.run_path(numba_loops.cpu_transforms.__file__)
+    for name in ("transform", "transform_back"):
+        monkeypatch.setattr(numba_loops, name, plain[name])
+    torch.testing.assert_close(c3nn.moments(maps, weights, 4), expected, rtol=1e-4, atol=0)
