@@ -89,15 +89,15 @@ class Engine:
         self.tap_cells = place(cells[chosen])
         self.tap_shares = place(genuine / np.bincount(cells)[cells[chosen]])
 
-    def _spectra(self, rest: Tensor) -> Tensor:
-        """What multiplies Ŝˡ to give p̂_l, (L, A, K, Py, Q): real for a mirrored filter."""
+    def _spectra(self, rest: Tensor) -> list[Tensor]:
+        """What multiplies Ŝˡ to give p̂_l, (A, K, Py, Q) for each l: real for a mirrored filter."""
         down, across = self.grid.y.waves, self.grid.x.waves[: self.grid.x.length // 2 + 1].T
         area = self.grid.inside.numel()
 
         def spectrum(power: int) -> Tensor:
             return down @ ((rest**power / area).to(down.dtype) @ across)
 
-        return torch.stack(self.loops.run(spectrum, range(1, self.transformed + 1)))
+        return self.loops.run(spectrum, range(1, self.transformed + 1))
 
     def moment_maps(self, maps: Tensor) -> Tensor:
         """C¹ … Cᴸ on the centres, (D, A, L, H, W)."""

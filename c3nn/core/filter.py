@@ -50,7 +50,11 @@ class IsotropicFilter(nn.Module):
         self.theta = nn.Parameter(theta / (channels * len(basis)) ** 0.5)
 
     def forward(self) -> Tensor:
-        weights = (self.theta.double()[..., None, None] * self.basis).sum(dim=2)
+        return self.weights(self.theta)
+
+    def weights(self, theta: Tensor) -> Tensor:
+        """The weights that the filter would have with `theta` for its parameters."""
+        weights = (theta.double()[..., None, None] * self.basis).sum(dim=2)
         # The engine relies on mirror images being equal to the last bit.
         weights = weights + weights.flip(-1)
         weights = weights + weights.flip(-2)

@@ -42,13 +42,44 @@ def moments(
     if not np.isnan(profile).any():
         return _Problem(maps, weights, order, padding, profile, mirrored).moments()
 
+    filled, kept = _unmasked(maps)
+    tuples = moments(kept, weights.abs(), order, padding, mirrored=mirrored)
+    return _correction(tuples) * moments(filled, weights, order, padding, mirrored=mirrored)
+
+
+@torch.no_grad()
+def moments_and_slopes(
+    maps: Tensor, weights: Tensor, basis: Tensor, order: int, padding: Padding = "zero"
+) -> tuple[Tensor, Tensor]:
+    """`moments`, and each map's ∂c[α,n] / ∂θ[α,k,r] as (D, A, order, K, rings).
+
+    The weights are Σ_r θ[α,k,r] basis[r], mirrored and not negative; `basis` is (rings, F, F).
+    """
+    maps, weights = _checked(maps, weights, order, padding)
+    profile = _profile(maps)
+    if not np.isnan(profile).any():
+        return _Problem(maps, weights, order, padding, profile, True).linearised(basis)
+
+    (values, slopes), (tuples, tuple_slopes) = (
+        moments_and_slopes(each, weights, basis, order, padding) for each in _unmasked(maps)
+    )
+    correction = _correction(tuples)
+    growth = tuple_slopes / tuples.where(tuples > 0, 1)[..., None, None]
+    slopes = slopes + values[..., None, None] * (growth[:1] - growth[1:])
+    return correction * values, correction[..., None, None] * slopes
+
+
+def _unmasked(maps: Tensor) -> tuple[Tensor, Tensor]:
+    """The maps with 0 for NaN; and a map of ones, followed by those of the pixels that are kept."""
     masked = maps.isnan()
     masks = masked[:1] if (masked == masked[0]).all() else masked
-    kept = torch.cat([torch.ones_like(masks[:1]), ~masks]).to(maps.dtype)
-    tuples = moments(kept, weights.abs(), order, padding, mirrored=mirrored)
+    return maps.where(~masked, 0), torch.cat([torch.ones_like(masks[:1]), ~masks]).to(maps.dtype)
+
+
+def _correction(tuples: Tensor) -> Tensor:
+    """The weight of all tuples over that of the tuples which each mask leaves."""
     possible = tuples[1:] > 0
-    correction = possible * tuples[:1] / tuples[1:].where(possible, 1)
-    return correction * moments(maps.where(~masked, 0), weights, order, padding, mirrored=mirrored)
+    return possible * tuples[:1] / tuples[1:].where(possible, 1)
 
 
 def moment_maps(maps: Tensor, weights: Tensor, order: int, padding: Padding = "zero") -> Tensor:
@@ -87,15 +118,35 @@ class _Problem:
         self.maps, self.order = maps, order
         self.plan = plan = make_plan(weights.numpy(force=True), profile, order, pixels, maps.dtype)
         self.grid = make_grid((height, width), size, margin, mirrored, plan.dtype, maps.device)
-        scale = plan.channel_units / plan.filter_units[:, None]
-        self.weights = weights * weights.new_tensor(scale)[..., None, None]
+        self.scale = weights.new_tensor(plan.channel_units / plan.filter_units[:, None])
+        self.weights = weights * self.scale[..., None, None]
         self.units = weights.new_tensor(plan.filter_units[:, None] ** np.arange(1, order + 1))
 
     def moments(self) -> Tensor:
         if self.maps.requires_grad and torch.is_grad_enabled():
             return self.moment_maps().mean(dim=(3, 4))
         slopes = self.weights.requires_grad
-        scaled = _Moments.apply(self.weights, self, slopes)
+        return self._unscaled(_Moments.apply(self.weights, self, slopes))
+
+    def linearised(self, basis: Tensor) -> tuple[Tensor, Tensor]:
+        loops = _loops(self.maps)
+        engine = Engine(self.weights, self.plan, self.grid, self.order, self.order - 1, loops)
+        cells = engine.cells[0].flatten()
+        in_cell = (
+            cells == torch.arange(int(cells.max()) + 1, device=cells.device)[:, None]
+        ).double()
+        rings = in_cell @ basis.flatten(1).to(in_cell).T / self.grid.pixels
+
+        def work(maps: Tensor) -> tuple[Tensor, Tensor]:
+            values, jacobian = engine.moments(maps, slopes=True)
+            assert jacobian is not None
+            return values, jacobian.double().unflatten(3, (-1, len(rings))) @ rings
+
+        values, slopes = zip(*loops.run(work, self.maps.detach().split(engine.task)), strict=True)
+        units = self.units[..., None, None] * self.scale[:, None, :, None]
+        return self._unscaled(torch.cat(values)), torch.cat(slopes) * units
+
+    def _unscaled(self, scaled: Tensor) -> Tensor:
         noise = scaled.detach() * (scaled.abs() < scaled.new_tensor(self.plan.noise_floor))
         return (scaled - noise) * self.units
 

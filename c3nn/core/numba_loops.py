@@ -109,9 +109,10 @@ def _raise_powers(
                         start = int(end)
 
 
-def mix(filters: Tensor, spectra: ndarray) -> ndarray:
-    mixed = np.empty((*spectra.shape[:2], filters.shape[1], *spectra.shape[3:]), spectra.dtype)
-    _mix(_flat(filters.numpy()), _flat(spectra), _flat(mixed))
+def mix(filters: list[Tensor], spectra: ndarray) -> ndarray:
+    mixed = np.empty((*spectra.shape[:2], len(filters[0]), *spectra.shape[3:]), spectra.dtype)
+    for weights, source, target in zip(filters, _flat(spectra), _flat(mixed), strict=True):
+        _mix(_flat(weights.numpy()), source, target)
     return mixed
 
 
@@ -121,18 +122,17 @@ def _flat(planes: ndarray) -> ndarray:
 
 @finite_kernel
 def _mix(filters: ndarray, spectra: ndarray, mixed: ndarray) -> None:
-    planes, count, channels, modes = spectra.shape
-    for n in range(planes):
-        for start in range(0, modes, 8 * BLOCK):
-            part = slice(start, start + 8 * BLOCK)
-            for d in range(count):
-                for a in range(filters.shape[1]):
-                    total = mixed[n, d, a, part]
-                    total[:] = 0
-                    for k in range(channels):
-                        weight, spectrum = filters[n, a, k, part], spectra[n, d, k, part]
-                        for q in range(len(total)):
-                            total[q] += weight[q] * spectrum[q]
+    count, channels, modes = spectra.shape
+    for start in range(0, modes, 8 * BLOCK):
+        part = slice(start, start + 8 * BLOCK)
+        for d in range(count):
+            for a in range(len(filters)):
+                total = mixed[d, a, part]
+                total[:] = 0
+                for k in range(channels):
+                    weight, spectrum = filters[a, k, part], spectra[d, k, part]
+                    for q in range(len(total)):
+                        total[q] += weight[q] * spectrum[q]
 
 
 def expand(

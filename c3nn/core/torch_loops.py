@@ -70,11 +70,12 @@ def transform_back(spectra: Tensor, rows: int) -> Tensor:
     return torch.fft.irfft2(spectra, norm="forward")
 
 
-def mix(filters: Tensor, spectra: Tensor) -> Tensor:
-    """Σ_k of filters (L, A, K, Py, Q) times spectra (L, D, K, Py, Q): (L, D, A, Py, Q)."""
-    mixed = filters[:, None, :, 0] * spectra[:, :, None, 0]
+def mix(filters: list[Tensor], spectra: Tensor) -> Tensor:
+    """Σ_k of L filters (A, K, Py, Q) times spectra (L, D, K, Py, Q): (L, D, A, Py, Q)."""
+    weights = torch.stack(filters)
+    mixed = weights[:, None, :, 0] * spectra[:, :, None, 0]
     for k in range(1, spectra.shape[2]):
-        mixed = mixed + filters[:, None, :, k] * spectra[:, :, None, k]
+        mixed = mixed + weights[:, None, :, k] * spectra[:, :, None, k]
     return mixed
 
 

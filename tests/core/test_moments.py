@@ -10,6 +10,8 @@ from references import over_tuples, pixel_by_pixel
 
 import c3nn
 from c3nn.core import numba_loops
+from c3nn.core.filter import ring_basis
+from c3nn.core.functional import moments_and_slopes
 from c3nn.errors import InputError
 
 PADDINGS = ["zero", "valid", "periodic"]
@@ -149,3 +151,23 @@ def test_the_core_gives_the_same_moments_without_ducc0(monkeypatch):
     for name in ("transform", "transform_back"):
         monkeypatch.setattr(numba_loops, name, plain[name])
     torch.testing.assert_close(c3nn.moments(maps, weights, 4), expected, rtol=1e-4, atol=0)
+
+
+@pytest.mark.parametrize("padding", PADDINGS)
+@pytest.mark.parametrize("masked", [False, True])
+def test_each_maps_slopes_are_finite_differences(device, padding, masked):
+    maps = normal(3, 2, 11, 14, device=device) * torch.tensor([1e-3, 10]).to(device)[:, None, None]
+    maps[(normal(*maps.shape, seed=1, device=device) > 1) & masked] = torch.nan
+    basis = torch.tensor(ring_basis(5), device=device)
+    theta = normal(2, 2, 3, seed=2, device=device).abs()
+
+    def weights(theta):
+        return torch.einsum("akr,rxy->akxy", theta, basis)
+
+    values, slopes = moments_and_slopes(maps, weights(theta), basis, 4, padding)
+    torch.testing.assert_close(values, c3nn.moments(maps, weights(theta), 4, padding))
+    for k, r in np.ndindex(2, 3):
+        step = torch.zeros_like(theta)
+        step[:, k, r] = 1e-5
+        above, below = (c3nn.moments(maps, weights(theta + s), 4, padding) for s in (step, -step))
+        torch.testing.assert_close(slopes[..., k, r], (above - below) / 2e-5, rtol=1e-4, atol=1e-6)
