@@ -2,7 +2,7 @@
 
 from snakemake.utils import min_version
 
-min_version("9.0")
+min_version("9.27")
 
 
 include: "workflow/rules/common.smk"
@@ -18,3 +18,5 @@ rule all:
 include: "workflow/rules/maps.smk"
 include: "workflow/rules/learn.smk"
 include: "workflow/rules/report.smk"
+include: "workflow/rules/baselines.smk"
+include: "workflow/rules/snapshot.smk"

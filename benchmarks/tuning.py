@@ -15,15 +15,16 @@ import optuna
 
 from c3nn.learn import tuning
 from c3nn.learn.data import Data
-from c3nn.learn.round_one import RoundOne, new_model
+from c3nn.learn.recipe import PaperRecipe
 from c3nn.learn.round_two import RoundTwo
 from c3nn.learn.settings import Hyperparameters, Settings
+from c3nn.learn.training import new_model
 from c3nn.maps.readers import read_maps
 
 
 def start(data, settings, hyperparameters):
     model = new_model(data, settings.model, settings.seed, basis=None)
-    return RoundOne(data, model, hyperparameters, settings)
+    return PaperRecipe(data, model, hyperparameters, settings)
 
 
 def finish(training):
@@ -61,8 +62,13 @@ def main():
     parser.add_argument("stores", nargs=2)
     parser.add_argument("--to-the-end", action="store_true")
     parser.add_argument("--batch-size", type=int, default=256)
+    parser.add_argument("--epochs", type=int, default=100)
+    parser.add_argument(
+        "--test", type=float, default=0.25, help="the fraction of skies for testing"
+    )
     options = parser.parse_args()
-    settings = Settings(batch_size=options.batch_size, split={"validation": 0.17, "test": 0.25})
+    split = {"validation": 0.17, "test": options.test}
+    settings = Settings(batch_size=options.batch_size, epochs=options.epochs, split=split)
     data = Data(tuple(map(read_maps, options.stores)), settings)
     epoch = seconds_an_epoch(data, settings)
     print(f"{len(data.train)} training maps, {epoch:.2f} s an epoch")

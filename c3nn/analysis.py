@@ -53,7 +53,7 @@ def _run_stages(classes: stages.Classes, settings: Settings, state: Path, name: 
     shutil.rmtree(folder, ignore_errors=True)
     # An interrupted run must not be resumed on maps that have since been corrected.
     code = repr([[zlib.crc32(m.tobytes()) for m in each_map(c.maps, "Reading")] for c in classes])
-    if not settings.hyperparameters:
+    if settings.tuned:
         stages.tune(classes, settings, state, code=code)
     stages.choose(classes, settings, state, folder, code=code)
     stages.train(classes, settings, state, folder, code=code)

@@ -42,9 +42,14 @@ def fit(
     order: Annotated[int, typer.Option(help="The highest moment.")] = 4,
     filters: Annotated[int, typer.Option(help="How many filters to train.")] = 1,
     padding: Annotated[str, typer.Option(help="zero, valid or periodic.")] = "zero",
-    trials: Annotated[int, typer.Option(help="Tuning trials; 0 tunes nothing.")] = 20,
+    trials: Annotated[
+        int,
+        typer.Option(
+            help="Tune the paper's recipe in this many trials, instead of training by Gauss-Newton."
+        ),
+    ] = 0,
     epochs: Annotated[int, typer.Option(help="The most passes over the training maps.")] = 100,
-    batch_size: Annotated[int, typer.Option(help="Maps in each step.")] = 256,
+    batch_size: Annotated[int, typer.Option(help="Maps in each step of the paper's recipe.")] = 256,
     seed: Annotated[int, typer.Option(help="Seeds the split, the start and the tuning.")] = 0,
     name: Annotated[
         list[str] | None, typer.Option(help="A class's name in the report. Give it twice.")

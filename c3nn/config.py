@@ -68,6 +68,7 @@ class Config(Catalog):
     scratch: Folder = Path("scratch")
     experiments: dict[str, Experiment] = Field(min_length=1)
     only: Annotated[tuple[str, ...], BeforeValidator(_listed), Field(min_length=1)] | None = None
+    baselines: Annotated[tuple[str, ...], BeforeValidator(_listed), Field(min_length=1)]
     basis: Literal["closed_form", "escnn"] = "closed_form"
     workers: PositiveInt = 1
     threads: PositiveInt = 2
@@ -79,9 +80,16 @@ class Config(Catalog):
         """The experiments that `all` runs, in the order of Figure 8's rows."""
         return list(dict.fromkeys(self.only or self.experiments))
 
+    @property
+    def contested(self) -> list[str]:
+        """The experiments that the `baselines` target runs."""
+        named = [name for name in self.selected if name in self.baselines]
+        return named or self.selected
+
     @model_validator(mode="after")
     def _experiment_names_are_defined(self) -> Self:
         uses = [("only", name, "experiments") for name in self.only or ()]
+        uses += [("baselines", name, "experiments") for name in self.baselines]
         for name, experiment in self.experiments.items():
             uses += [
                 (f"experiments.{name}.classes", each, "datasets") for each in experiment.classes

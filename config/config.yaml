@@ -8,6 +8,9 @@ seed: 0
 results: results
 scratch: scratch
 
+# The experiments in which `snakemake baselines` sets C3NN against its rivals.
+baselines: [w0_fwhm10, w0_fwhm30, w0_des_y3]
+
 # For `snakemake --profile slurm`. null leaves the choice to the cluster.
 cluster:
   account: null

@@ -1,8 +1,10 @@
-"""Small classes of maps that are quick to learn."""
+"""Small classes of maps that are quick to learn, and ways to learn them."""
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
+from c3nn.learn import stages
+from c3nn.learn.results import Run
 from c3nn.learn.settings import Settings
 from c3nn.maps.mapset import MapSet
 
@@ -31,3 +33,24 @@ def pair(first, second):
 
 def quick(**changes):
     return Settings.model_validate(QUICK | changes)
+
+
+def learn(classes, settings, folder):
+    if settings.tuned:
+        stages.tune(classes, settings, folder / "state")
+    stages.choose(classes, settings, folder / "state", folder)
+    stages.train(classes, settings, folder / "state", folder)
+    stages.regularize(classes, settings, folder, name="toy", title="Toy", provenance={})
+    return Run(folder)
+
+
+def kill_at(monkeypatch, owner, name, call):
+    """Make the `call`-th call of a function stop the run, as a kill would."""
+    original, calls = getattr(owner, name), iter(range(1, 10**6))
+
+    def mortal(*args):
+        if next(calls) == call:
+            raise KeyboardInterrupt
+        return original(*args)
+
+    monkeypatch.setattr(owner, name, mortal)

@@ -17,6 +17,7 @@ from c3nn.learn.splits import assign_splits
 from c3nn.limits import check_fit
 from c3nn.maps.mapset import Maps, MapSet
 from c3nn.maps.masks import comparable
+from c3nn.seeds import stream
 
 PIECE = 2**25  # pixels read at once, unless 16 maps are more
 
@@ -31,7 +32,7 @@ class Data:
         self.classes = first, second = comparable(*classes)
         self.map_shape = first.maps.shape[1:]
         size = settings.model.size
-        if settings.search.size and not settings.hyperparameters:
+        if settings.search.size and settings.tuned:
             size = settings.search.size[1]
         check_fit(size, self.map_shape[1:], settings.model.padding)
         self.labels = np.repeat([0, 1], [len(first.groups), len(second.groups)])
@@ -54,6 +55,21 @@ class Data:
         loaded = _load_ahead(list(chain(*pieces)))
         for batch in pieces:
             yield torch.cat([measure(next(loaded)) for _ in batch])
+
+    def sample(self, count: int, seed: int) -> np.ndarray:
+        """Rising rows of at most `count` training maps, half from each class."""
+        shuffled = stream(seed, "sample").permutation(self.train)
+        halves = [shuffled[self.labels[shuffled] == label][: count // 2] for label in (0, 1)]
+        return np.sort(np.concatenate(halves))
+
+    def sample_covariance(self) -> Tensor:
+        """The mean of S_j S_k over a few training maps, (K, K), with masked pixels as 0."""
+
+        def products(maps: Tensor) -> Tensor:
+            pixels = maps.nan_to_num().flatten(2).double()
+            return pixels @ pixels.mT / pixels.shape[2]
+
+        return self.measure(products, self.sample(64, seed=0)).mean(dim=0)
 
     def _pieces(self, rows: np.ndarray) -> list[Piece]:
         return [

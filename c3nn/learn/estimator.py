@@ -15,7 +15,7 @@ from c3nn.files import read_json
 from c3nn.learn.data import Data
 from c3nn.learn.predictor import MODEL_FORMAT, Predictor
 from c3nn.learn.results import columns
-from c3nn.learn.round_one import RoundOne, new_model
+from c3nn.learn.round_one import round_one
 from c3nn.learn.round_two import RoundTwo
 from c3nn.learn.settings import Settings, settings_from_options
 from c3nn.learn.tuning import best_trial, run_trials, trial_table
@@ -34,9 +34,9 @@ class C3NNClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         order: The highest moment.
         filters: How many filters to train.
         padding: "zero", "valid" or "periodic".
-        trials: Tuning trials; 0 takes the default hyper-parameters.
+        trials: Tune the paper's recipe in this many trials, instead of training by Gauss-Newton.
         epochs: The most passes over the training maps.
-        batch_size: Maps in each step.
+        batch_size: Maps in each step of the paper's recipe.
         random_state: The seed of the split, the start and the tuning.
 
     Attributes:
@@ -53,7 +53,7 @@ class C3NNClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         *,
         filters: int = 1,
         padding: str = "zero",
-        trials: int = 20,
+        trials: int = 0,
         epochs: int = 100,
         batch_size: int = 256,
         random_state: int = 0,
@@ -97,16 +97,14 @@ class C3NNClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def _train(self, data: Data, settings: Settings, names: list[Any]) -> None:
         architecture, hyperparameters = settings.model, settings.hyperparameters
-        if hyperparameters is None:
+        if settings.tuned:
             with TemporaryDirectory() as state:
                 journal = Path(state, "study.journal")
                 run_trials(data, settings, journal)
                 architecture, hyperparameters = best_trial(settings, trial_table(settings, journal))
-        model = new_model(data, architecture, settings.seed, basis=None)
-        RoundOne(data, model, hyperparameters, settings).run()
-        moments = data.measure(model.moments, np.arange(len(data.labels)), "measuring")
-        path = RoundTwo(data, moments.flatten(1).numpy(), architecture, settings)
-        self.predictor_ = path.predictor(model.filter().numpy(force=True), names)
+        training, moments = round_one(data, architecture, hyperparameters, settings)
+        path = RoundTwo(data, moments, architecture, settings)
+        self.predictor_ = path.predictor(training.model.filter().numpy(force=True), names)
         self.activations_, self.path_ = path.activations(), path.table()
 
     @property

@@ -3,22 +3,17 @@
 L = crossentropy(ŷ, y) + γ Σ w,    learning rate × φ after each epoch
 """
 
-import json
-from pathlib import Path
-
 import numpy as np
 import torch
-from safetensors import safe_open
-from safetensors.torch import save
+from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
-from tqdm import tqdm
 
 from c3nn.core.model import C3NN, best_device
 from c3nn.errors import InputError
-from c3nn.files import write_bytes
 from c3nn.learn.data import Data
-from c3nn.learn.scores import accuracy, balance, cross_entropy, hits
-from c3nn.learn.settings import Architecture, Hyperparameters, Settings
+from c3nn.learn.scores import balance, hits
+from c3nn.learn.settings import Hyperparameters, Settings
+from c3nn.learn.training import Training, validation_scores
 from c3nn.seeds import stream
 
 # Training ends when the epochs to come would move the parameters by less than this fraction.
@@ -29,43 +24,21 @@ class Diverged(InputError):
     """The learning rate drove the parameters out of the finite numbers."""
 
 
-def new_model(data: Data, model: Architecture, seed: int, basis: Path | None) -> C3NN:
-    """A model at its seeded random start. `basis` is a folder of bases exported from escnn."""
-    generator = torch.Generator().manual_seed(int(stream(seed, "start").integers(2**62)))
-    rings = None if basis is None else np.load(basis / f"basis_{model.size}.npy")
-    network = C3NN(data.map_shape[0], **model.model_dump(), basis=rings, generator=generator)
-    return network.to(best_device())
-
-
-class RoundOne:
-    """One training, which can be advanced by steps and saved between epochs."""
+class PaperRecipe(Training):
+    """Gradient descent on batches, which tuning can also advance by steps."""
 
     def __init__(
         self, data: Data, model: C3NN, hyperparameters: Hyperparameters, settings: Settings
     ) -> None:
-        self.data, self.model, self.hyper, self.settings = data, model, hyperparameters, settings
+        super().__init__(data, model, settings)
+        self.hyper = hyperparameters
         optimizer = getattr(torch.optim, hyperparameters.optimizer)
         self.optimizer = optimizer(model.parameters(), lr=hyperparameters.learning_rate)
         self.steps_an_epoch = -(-len(data.train) // settings.batch_size)
         self.step = 0
-        self.finished = False
-        self.history: list[dict[str, float]] = []
         self._weights = np.zeros(len(data.labels))
         self._weights[data.train] = balance(data.labels[data.train])
         self._begin_epoch()
-
-    def run(self, checkpoint: Path | None = None) -> None:
-        """Train to the end, validating each epoch, and resuming from `checkpoint` if it exists."""
-        if checkpoint and checkpoint.exists():
-            self._load(checkpoint)
-        with tqdm(desc="training", unit="epoch", initial=len(self.history), disable=None) as bar:
-            while not self.finished:
-                self.advance(self.step + self.steps_an_epoch)
-                self.history[-1] |= self._validate()
-                if checkpoint:
-                    self._save(checkpoint)
-                bar.set_postfix(validation=f"{self.history[-1]['validation_accuracy']:.1%}")
-                bar.update()
 
     def advance(self, step: int) -> None:
         """Train until `step` batches have been taken in all, or until training ends."""
@@ -79,18 +52,16 @@ class RoundOne:
             if self.step % self.steps_an_epoch == 0:
                 self._end_epoch()
 
-    def measure_sample(self) -> tuple[np.ndarray, torch.Tensor, torch.Tensor]:
-        """A fixed sample of training rows, their moments, and those of the validation maps."""
-        data = self.data
-        count = max(len(data.validation), 512) // 2
-        shuffled = stream(self.settings.seed, "sample").permutation(data.train)
-        rows = np.sort(
-            np.concatenate([shuffled[data.labels[shuffled] == y][:count] for y in (0, 1)])
-        )
-        moments = (data.measure(self.model.moments, each) for each in (rows, data.validation))
-        return rows, next(moments), next(moments)
+    def _epoch(self) -> None:
+        self.advance(self.step + self.steps_an_epoch)
+        moments = self.data.measure(self.model.moments, self.data.validation).to(best_device())
+        with torch.no_grad():
+            # Running statistics lag behind a filter that is still moving.
+            self.model.eval().norm.calibrate(moments.flatten(1))
+            logits = self.model.logits(moments).double().numpy(force=True)
+        self.history[-1] |= validation_scores(self.data, logits)
 
-    def _descend(self, logits: torch.Tensor, rows: np.ndarray) -> None:
+    def _descend(self, logits: Tensor, rows: np.ndarray) -> None:
         labels, weights = self.data.labels[rows], self._weights[rows]
         entropy = binary_cross_entropy_with_logits(
             logits, logits.new_tensor(labels), logits.new_tensor(weights), reduction="sum"
@@ -135,37 +106,21 @@ class RoundOne:
         self.finished = not moved * to_come > STILL
         self._begin_epoch()
 
-    def _parameters(self) -> torch.Tensor:
+    def _parameters(self) -> Tensor:
         return torch.nn.utils.parameters_to_vector(self.model.parameters()).detach().double()
 
-    @torch.no_grad()
-    def _validate(self) -> dict[str, float]:
-        _, sample, validation = self.measure_sample()
-        # Running statistics lag behind a filter that is still moving.
-        self.model.eval().norm.calibrate(sample.flatten(1).to(best_device()))
-        logits = self.model.logits(validation.to(best_device())).double().numpy(force=True)
-        labels = self.data.labels[self.data.validation]
+    def _state(self) -> dict[str, Tensor]:
         return {
-            "validation_loss": cross_entropy(logits, labels, balance(labels)),
-            "validation_accuracy": float(accuracy(logits, labels)),
+            f"optimizer.{index}.{name}": value
+            for index, state in self.optimizer.state_dict()["state"].items()
+            for name, value in state.items()
         }
 
-    def _save(self, checkpoint: Path) -> None:
-        tensors = self.model.state_dict()
-        for index, state in self.optimizer.state_dict()["state"].items():
-            tensors |= {f"optimizer.{index}.{name}": value for name, value in state.items()}
-        progress = json.dumps({"history": self.history, "finished": self.finished})
-        write_bytes(checkpoint, save(tensors, {"progress": progress}))
-
-    def _load(self, checkpoint: Path) -> None:
-        with safe_open(checkpoint, "pt") as file:
-            progress, tensors = json.loads(file.metadata()["progress"]), file.get_tensors()
-        self.model.load_state_dict({name: tensors.pop(name) for name in self.model.state_dict()})
+    def _restore(self, state: dict[str, Tensor]) -> None:
         optimizer = self.optimizer.state_dict()
-        for key, value in tensors.items():
+        for key, value in state.items():
             _, index, name = key.split(".")
             optimizer["state"].setdefault(int(index), {})[name] = value
         self.optimizer.load_state_dict(optimizer)
-        self.history, self.finished = progress["history"], progress["finished"]
         self.step = len(self.history) * self.steps_an_epoch
         self._begin_epoch()

@@ -78,9 +78,10 @@ class Split(Strict):
 
 
 class Settings(Strict):
-    """One experiment. Giving `hyperparameters` fixes them, and nothing is tuned."""
+    """One experiment. The paper's trainer is tuned, unless its `hyperparameters` are given."""
 
     model: Architecture = Architecture()
+    trainer: Literal["paper", "gauss_newton"] = "paper"
     hyperparameters: Hyperparameters | None = None
     search: Search = Search()
     trials: PositiveInt = 20
@@ -90,11 +91,21 @@ class Settings(Strict):
     resamples: int = Field(default=200, ge=20)
     seed: int = Field(default=0, ge=0)
 
+    @property
+    def tuned(self) -> bool:
+        return self.trainer == "paper" and not self.hyperparameters
+
+    @model_validator(mode="after")
+    def _gauss_newton_has_nothing_to_set(self) -> Self:
+        if self.trainer != "paper" and (self.hyperparameters or self.search != Search()):
+            raise ValueError("hyperparameters and search are only for trainer: paper")
+        return self
+
 
 def settings_from_options(*, trials: int, **options: Any) -> Settings:
-    """Settings from the flat options of `c3nn fit` and the estimator. No trials, no tuning."""
+    """Settings from the flat options of `c3nn fit` and the estimator. No trials: Gauss-Newton."""
     model = {name: options.pop(name) for name in Architecture.model_fields}
-    tuning = {"trials": trials} if trials else {"hyperparameters": Hyperparameters()}
+    tuning = {"trials": trials} if trials else {"trainer": "gauss_newton"}
     try:
         return Settings.model_validate({"model": model, **tuning, **options})
     except ValidationError as error:

@@ -17,7 +17,7 @@ from safetensors.numpy import load_file, save
 from c3nn.files import read_json, write_bytes, write_json
 from c3nn.learn.data import Data
 from c3nn.learn.results import SUMMARY_FORMAT, columns, read_table, write_table
-from c3nn.learn.round_one import RoundOne, new_model
+from c3nn.learn.round_one import round_one
 from c3nn.learn.round_two import RoundTwo
 from c3nn.learn.settings import Architecture, Hyperparameters, Settings
 from c3nn.learn.splits import SPLITS
@@ -53,16 +53,18 @@ def choose(
     code: str = "",
 ) -> None:
     """Write trials.csv, and choice.json: the best trial's settings, or the fixed ones."""
-    if settings.hyperparameters:
-        trials = pd.DataFrame(columns=TRIAL_COLUMNS)
-        model, hyperparameters = settings.model, settings.hyperparameters
-    else:
-        trials = trial_table(
-            settings, _journal(Data(classes, settings), settings, state, basis, code)
-        )
+    trials = pd.DataFrame(columns=TRIAL_COLUMNS)
+    model, hyperparameters = settings.model, settings.hyperparameters
+    if settings.tuned:
+        journal = _journal(Data(classes, settings), settings, state, basis, code)
+        trials = trial_table(settings, journal)
         model, hyperparameters = best_trial(settings, trials)
     write_table(folder / "trials.csv", trials)
-    choice = {"model": model.model_dump(), "hyperparameters": hyperparameters.model_dump()}
+    choice = {
+        "model": model.model_dump(),
+        "trainer": settings.trainer,
+        "hyperparameters": hyperparameters and hyperparameters.model_dump(),
+    }
     write_json(folder / "choice.json", {"format": 1, **choice, "tuned": not trials.empty})
 
 
@@ -77,15 +79,20 @@ def train(
 ) -> None:
     """Round one with choice.json. Write round_one.safetensors, training.csv and moments.csv."""
     data, choice = Data(classes, settings), read_json(folder / "choice.json", version=1)
-    model = new_model(data, Architecture(**choice["model"]), settings.seed, basis)
-    training = RoundOne(data, model, Hyperparameters(**choice["hyperparameters"]), settings)
     checkpoint = state / f"checkpoint-{_key(data, settings, basis, code, choice)}.safetensors"
-    training.run(checkpoint)
+    training, moments = round_one(
+        data,
+        Architecture(**choice["model"]),
+        choice["hyperparameters"] and Hyperparameters(**choice["hyperparameters"]),
+        settings,
+        basis=basis,
+        checkpoint=checkpoint,
+    )
 
-    moments = data.measure(model.moments, np.arange(len(data.labels)), "measuring").flatten(1)
+    model = training.model
     maps = {"label": data.labels, "map": data.positions, "group": data.groups, "split": data.splits}
     names = columns(len(model.filter.theta), model.order)
-    table = pd.DataFrame(maps).join(pd.DataFrame(moments.numpy(), columns=names))
+    table = pd.DataFrame(maps).join(pd.DataFrame(moments, columns=names))
     tensors = model.state_dict() | {"weights": model.filter()}
     arrays = {name: tensor.contiguous().numpy(force=True) for name, tensor in tensors.items()}
     write_bytes(folder / "round_one.safetensors", save(arrays, {"format": "1"}))
@@ -128,7 +135,7 @@ def regularize(
         "map_shape": predictor.map_shape,
         "maps": {split: np.bincount(data.labels[rows[split]]).tolist() for split in SPLITS},
         "groups": {split: len(set(data.groups[rows[split]])) for split in SPLITS},
-        **{key: choice[key] for key in ("model", "hyperparameters", "tuned")},
+        **{key: choice[key] for key in ("model", "trainer", "hyperparameters", "tuned")},
         "provenance": provenance,
     }
     write_json(folder / "summary.json", summary)

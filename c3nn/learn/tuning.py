@@ -8,6 +8,7 @@ are scored after ½, 2 and 8 epochs, and at the first two only the best quarter 
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import optuna
 import pandas as pd
 from optuna.trial import FrozenTrial, TrialState
@@ -18,9 +19,9 @@ from c3nn.errors import InputError
 from c3nn.learn.data import Data
 from c3nn.learn.journal import finished_trials, record_trial
 from c3nn.learn.path import Lasso
-from c3nn.learn.round_one import Diverged, RoundOne, new_model
-from c3nn.learn.scores import accuracy, balance, cross_entropy
-from c3nn.learn.settings import Architecture, Hyperparameters, Settings
+from c3nn.learn.recipe import Diverged, PaperRecipe
+from c3nn.learn.settings import Architecture, Hyperparameters, Search, Settings
+from c3nn.learn.training import new_model, validation_scores
 from c3nn.seeds import stream
 
 RUNGS = (1, 4, 16)  # in half epochs
@@ -29,6 +30,7 @@ TRIAL_COLUMNS = [
     *("trial", "state", "validation_loss", "validation_accuracy", "epochs"),
     *("gamma", "learning_rate", "phi", "optimizer", "filters", "size", "order", "reason"),
 ]
+_RANGES = ("gamma", "learning_rate", "phi")
 _STATES = {TrialState.COMPLETE: "complete", TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -73,25 +75,22 @@ def best_trial(settings: Settings, trials: pd.DataFrame) -> tuple[Architecture, 
     return _settings_from(settings, complete.sort_values("validation_loss").to_dict("records")[0])
 
 
-def score(training: RoundOne) -> dict[str, float]:
+def score(training: PaperRecipe) -> dict[str, float]:
     """The validation loss and accuracy of the filter as it stands, under its best head."""
     data = training.data
-    rows, sample, validation = training.measure_sample()
+    rows = data.sample(max(len(data.validation), 512), training.settings.seed)
+    sample, validation = (data.measure(training.model.moments, r) for r in (rows, data.validation))
     statistics = mean_and_scale(sample.flatten(1))
     fitted, unseen = (standardize(c.flatten(1), *statistics).numpy() for c in (sample, validation))
     # A mild penalty, so that a separable sample does not give an overconfident head.
     head = Lasso(fitted, data.labels[rows]).solve(0.5 / len(rows), list(range(fitted.shape[1])))
-    logits, labels = head.logits(unseen), data.labels[data.validation]
-    return {
-        "validation_loss": cross_entropy(logits, labels, balance(labels)),
-        "validation_accuracy": float(accuracy(logits, labels)),
-    }
+    return validation_scores(data, head.logits(unseen))
 
 
 def suggest(trial: optuna.Trial, settings: Settings) -> tuple[Architecture, Hyperparameters]:
     """A point of the search space."""
     search = settings.search
-    for name in ("gamma", "learning_rate", "phi"):
+    for name in _RANGES:
         trial.suggest_float(name, *getattr(search, name), log=True)
     trial.suggest_categorical("optimizer", search.optimizer)
     for name, step in (("order", 1), ("size", 4), ("filters", 1)):
@@ -99,6 +98,18 @@ def suggest(trial: optuna.Trial, settings: Settings) -> tuple[Architecture, Hype
             low, high = bounds
             trial.suggest_int(name, low, high - (high - low) % step, step=step)
     return _settings_from(settings, trial.params)
+
+
+def _first_guess(search: Search) -> dict[str, Any]:
+    """The default hyper-parameters, brought within the search.
+
+    Most of the authors' space hardly trains, and 20 draws can miss the part that does.
+    """
+    usual = Hyperparameters()
+    optimizer = usual.optimizer if usual.optimizer in search.optimizer else search.optimizer[0]
+    return {"optimizer": optimizer} | {
+        name: float(np.clip(getattr(usual, name), *getattr(search, name))) for name in _RANGES
+    }
 
 
 def _settings_from(
@@ -119,9 +130,11 @@ def _run_trial(
         pruner=optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=4),
     )
     study.add_trials(earlier)
+    if number == 0:
+        study.enqueue_trial(_first_guess(settings.search))
     trial = study.ask()
     model, hyperparameters = suggest(trial, settings)
-    training = RoundOne(
+    training = PaperRecipe(
         data, new_model(data, model, settings.seed, basis), hyperparameters, settings
     )
 

@@ -1,5 +1,6 @@
 """Figures, tables and reports, drawn from result files only."""
 
+from c3nn.report.contest import plot_baselines
 from c3nn.report.curves import plot_gains, plot_path, plot_training, plot_tuning
 from c3nn.report.distributions import plot_boundaries, plot_corner, plot_figure9
 from c3nn.report.experiment import Experiment
@@ -15,6 +16,7 @@ __all__ = [
     "figure8_table",
     "finding",
     "hyperparameter_table",
+    "plot_baselines",
     "plot_boundaries",
     "plot_configurations",
     "plot_corner",

@@ -14,9 +14,11 @@ def hyperparameter_table(number: int, summaries: Sequence[Summary]) -> pd.DataFr
     rows = []
     for name, published in paper.TABLES[number][1].items():
         if summary := ours.get(name):
-            settings = {**summary["model"], **summary["hyperparameters"]}
+            settings = summary["model"] | (
+                summary["hyperparameters"] or {"optimizer": "Gauss-Newton"}
+            )
             whose = "ours, tuned" if summary["tuned"] else "ours, fixed"
-            values = [settings[setting] for setting in paper.SETTINGS]
+            values = [settings.get(setting) for setting in paper.SETTINGS]
             rows.append(
                 (name, whose, summary["source"], *values, summary["accuracy"]["validation"])
             )

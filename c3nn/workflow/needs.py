@@ -22,6 +22,11 @@ def round_one(config: Config, name: str) -> dict[str, Any]:
     return {key: value for key, value in _settings(config, name).items() if key != "resamples"}
 
 
+def rival(config: Config, name: str) -> dict[str, Any]:
+    settings = _settings(config, name)
+    return {key: settings[key] for key in ("model", "epochs", "split", "seed")}
+
+
 def labels(config: Config, name: str) -> list[str]:
     return list(config.experiments[name].labels or config.experiments[name].classes)
 
@@ -36,11 +41,11 @@ def experiment(config: Config, name: str) -> dict[str, Any]:
         "datasets": {each: dataset(config, each) for each in chosen.classes},
         "settings": _settings(config, name),
         "basis": config.basis,
-        "workers": 0 if chosen.hyperparameters else config.workers,
+        "workers": config.workers if chosen.tuned else 0,
     }
 
 
 def _settings(config: Config, name: str) -> dict[str, Any]:
     chosen = config.experiments[name]
-    unused = {"search", "trials"} if chosen.hyperparameters else set()
+    unused = set() if chosen.tuned else {"search", "trials"}
     return chosen.model_dump(mode="json", include=Settings.model_fields.keys() - unused)

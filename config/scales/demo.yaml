@@ -1,22 +1,23 @@
-# The paper's map and filter sizes, with a fifth of its maps and fewer trials.
-threads: 2
+# The paper's map and filter sizes, with an eighth of its maps and fewer trials.
+# Experiments side by side use a laptop's cores better than one at a time on all of them.
+threads: 1
 
 defaults:
   flat_gaussian: {maps: 1500}
   random_sky: {nside: 512, skies: 16, skies_per_shard: 16}
-  lightcone: {nside: 512, skies: 24, skies_per_shard: 12}
+  lightcone: {nside: 512, skies: 20, skies_per_shard: 10}
   experiment:
-    trials: 8
-    epochs: 12
-    # Smaller batches give these fewer maps nearly the paper's number of steps in an epoch.
+    trials: 6
+    epochs: 6
+    # Smaller batches give these fewer maps half the paper's number of steps in an epoch.
     batch_size: 64
-    split: {validation: 0.17, test: 0.25}
+    split: {validation: 0.17, test: 0.3}
 
 experiments:
   w0_tuned_order:
-    trials: 6
+    trials: 3
   w0_tuned_size:
-    trials: 6
+    trials: 3
   w0_tuned_filters:
-    trials: 4
+    trials: 3
     search: {filters: [1, 3]}

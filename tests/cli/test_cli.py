@@ -103,7 +103,8 @@ def test_help_loads_nothing_heavy():
 
 
 @pytest.mark.slow
-def test_nbody_slabs_differ_from_their_phase_randomised_copies(outside_data, tmp_path):
+@pytest.mark.parametrize("options", [[], ["--trials", "20"]])
+def test_nbody_slabs_differ_from_their_phase_randomised_copies(outside_data, tmp_path, options):
     slabs = np.load(outside_data / "nbody" / "slabs.npz")["sigma"].astype(float)
     slabs /= slabs.std(axis=(1, 2), keepdims=True)
     phases = np.angle(np.fft.rfft2(np.random.default_rng(0).normal(size=slabs.shape)))
@@ -111,7 +112,7 @@ def test_nbody_slabs_differ_from_their_phase_randomised_copies(outside_data, tmp
     paths = tmp_path / "nbody.npy", tmp_path / "copies.npy"
     for path, maps in zip(paths, (slabs, copies), strict=True):
         np.save(path, maps.reshape(-1, 4, 64, 4, 64).swapaxes(2, 3).reshape(-1, 64, 64))
-    assert c3nn("fit", *paths, "--size", "11", "--out", tmp_path / "out") is None
+    assert c3nn("fit", *paths, "--size", "11", "--out", tmp_path / "out", *options) is None
     summary = Run(tmp_path / "out").summary
     assert summary["accuracy"]["test"] >= 0.93
     assert summary["activations"][0]["order"] > 2

@@ -13,7 +13,7 @@ from c3nn.errors import InputError
 
 X = np.concatenate([blurred(2, 90), blurred(0.5, 30, seed=1)])[:, 0]
 Y = np.repeat(["smooth", "rough"], [90, 30])
-QUICK = C3NNClassifier(size=5, order=3, trials=2, epochs=3)
+QUICK = C3NNClassifier(size=5, order=3, epochs=3)
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +30,12 @@ def test_it_labels_new_maps(fitted):
     np.testing.assert_array_equal(fitted.classes_[chances.argmax(axis=1)], fitted.predict(new))
     assert fitted.transform(new).shape == (40, 3)
     assert fitted.activations_[0]["order"] == 2
+
+
+def test_asking_for_trials_tunes_the_papers_recipe(fitted):
+    tuned = clone(QUICK).set_params(trials=2).fit(X, Y)
+    assert tuned.score(X, Y) > 0.9
+    assert not np.allclose(tuned.weights_, fitted.weights_)
 
 
 def test_always_guessing_the_larger_class_scores_one_half(fitted):

@@ -5,11 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from toys import blurred, pair, quick
+from toys import blurred, kill_at, learn, pair, quick
 
 import c3nn
 from c3nn.errors import InputError
-from c3nn.learn import round_one, stages, tuning
+from c3nn.learn import recipe, stages, tuning
 from c3nn.learn.data import Data
 from c3nn.learn.results import Run, read_table, write_table
 
@@ -17,31 +17,10 @@ CLASSES = pair(blurred(0.5), blurred(2, seed=1))
 FIXED = {"learning_rate": 0.1, "phi": 0.8}
 
 
-def learn(classes, settings, folder):
-    if not settings.hyperparameters:
-        stages.tune(classes, settings, folder / "state")
-    stages.choose(classes, settings, folder / "state", folder)
-    stages.train(classes, settings, folder / "state", folder)
-    stages.regularize(classes, settings, folder, name="toy", title="Toy", provenance={})
-    return Run(folder)
-
-
 def trials_of(settings, folder):
     stages.tune(CLASSES, settings, folder)
     stages.choose(CLASSES, settings, folder, folder)
     return Run(folder).trials
-
-
-def kill_at(monkeypatch, owner, name, call):
-    """Make the `call`-th call of a function stop the run, as a kill would."""
-    original, calls = getattr(owner, name), iter(range(1, 10**6))
-
-    def mortal(*args):
-        if next(calls) == call:
-            raise KeyboardInterrupt
-        return original(*args)
-
-    monkeypatch.setattr(owner, name, mortal)
 
 
 @pytest.fixture(scope="module")
@@ -112,10 +91,10 @@ def test_training_stops_when_the_weights_do(tmp_path):
 def test_training_resumes_at_the_epoch(tmp_path, monkeypatch, optimizer):
     settings = quick(hyperparameters=FIXED | {"optimizer": optimizer})
     unbroken = learn(CLASSES, settings, tmp_path / "unbroken")
-    kill_at(monkeypatch, round_one.RoundOne, "_descend", 8)  # 3 steps an epoch
+    kill_at(monkeypatch, recipe.PaperRecipe, "_descend", 8)  # 3 steps an epoch
     with pytest.raises(KeyboardInterrupt):
         learn(CLASSES, settings, tmp_path)
-    kill_at(monkeypatch, round_one.RoundOne, "_descend", 4)  # so no earlier epoch may run again
+    kill_at(monkeypatch, recipe.PaperRecipe, "_descend", 4)  # so no earlier epoch may run again
     resumed = learn(CLASSES, settings, tmp_path)
     assert resumed.summary == unbroken.summary
     pd.testing.assert_frame_equal(resumed.training, unbroken.training, check_exact=True)

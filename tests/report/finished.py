@@ -26,7 +26,7 @@ def finish(folder, classes, title="A test", **settings):
     defaults = {"hyperparameters": {}, "epochs": 2, "batch_size": 32, "resamples": 20}
     settings = Settings(**defaults | settings)
     state = folder / "state"
-    if settings.hyperparameters is None:
+    if settings.tuned:
         stages.tune(classes, settings, state)
     stages.choose(classes, settings, state, folder)
     stages.train(classes, settings, state, folder)

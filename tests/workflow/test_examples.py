@@ -26,9 +26,15 @@ def test_each_example_gains_a_row_in_figure_8(unbroken, tmp_path):
     recipe = project.summary("w0_wa")["provenance"]["config"]["datasets"]["evolving"]["recipe"]
     assert recipe["cosmology"]["wa"] == -0.6
 
+    contest = read_table(project.results / "baselines.csv")
+    assert set(contest["experiment"]) == {"w0_des_y3"}
+    assert list(contest["method"]) == ["paper", "gauss_newton", "two_point", "one_point", "cnn"]
+    assert contest["test"][0] == pytest.approx(project.summary("w0_des_y3")["accuracy"]["test"])
+    assert (contest["seconds"] > 0).all()
+
     kept = [file for file in (project.results / "snapshot").rglob("[!.]*") if file.is_file()]
     inner = {file.relative_to(project.results / "snapshot").as_posix() for file in kept}
-    assert {"figure8.png", "figure8.csv", "sigma8/summary.json"} < inner
+    assert {"figure8.png", "figure8.csv", "sigma8/summary.json", "baselines.png"} < inner
     assert all((project.results / path).is_file() for path in inner)
 
 

@@ -94,10 +94,13 @@ def stores(wildcards):
     }
 
 
+def workers(experiment):
+    return range(CONFIG.workers if CONFIG.experiments[experiment].tuned else 0)
+
+
 def tuned(wildcards):
-    fixed = CONFIG.experiments[wildcards.experiment].hyperparameters
-    workers = range(0 if fixed else CONFIG.workers)
-    return expand(f"{STATE}/worker_{{worker}}.done", worker=workers, **wildcards)
+    numbers = workers(wildcards.experiment)
+    return expand(f"{STATE}/worker_{{worker}}.done", worker=numbers, **wildcards)
 
 
 def of_every_experiment(*files):

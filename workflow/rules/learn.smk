@@ -1,6 +1,8 @@
 # From two map stores to a summary: tune, train (round one), regularize (round two).
 
 BASIS = [f"{CONFIG.scratch}/escnn_basis"] if CONFIG.basis == "escnn" else []
+# A long job that starts last would leave the other cores idle.
+LONGEST_FIRST = of(sizes.tuning_minutes)
 
 
 rule export_basis:
@@ -35,6 +37,7 @@ rule tune:
         f"{LOGS}/tune/{{experiment}}/{{worker}}.log",
     benchmark:
         f"{BENCHMARKS}/tune/{{experiment}}/{{worker}}.tsv"
+    priority: LONGEST_FIRST
     conda:
         "../../envs/c3nn.yaml"
     threads: CONFIG.threads
@@ -66,6 +69,7 @@ rule train:
         f"{LOGS}/train/{{experiment}}.log",
     benchmark:
         f"{BENCHMARKS}/train/{{experiment}}.tsv"
+    priority: LONGEST_FIRST
     conda:
         "../../envs/c3nn.yaml"
     threads: CONFIG.threads

@@ -1,0 +1,85 @@
+"""A small ordinary CNN, with the usual means of training it well."""
+
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
+from tqdm import trange
+
+from c3nn.core.model import best_device
+from c3nn.learn.data import Data
+from c3nn.learn.scores import balance, cross_entropy
+from c3nn.learn.settings import Settings
+from c3nn.seeds import stream
+
+WIDTHS = (16, 32, 32, 64)
+MOST_EPOCHS = 30
+BATCH = 32
+PEAK_RATE = 3e-3
+
+
+class Network(nn.Module):
+    """Strided 3 × 3 convolutions with batch norm and ReLU, averaged over the map: logits (D,).
+
+    Redshift bins are strongly correlated, so the channels are first whitened by `covariance`.
+    """
+
+    whitening: Tensor
+
+    def __init__(self, covariance: Tensor) -> None:
+        super().__init__()
+        variances, axes = torch.linalg.eigh(covariance)
+        variances = variances.clamp(min=1e-10 * float(variances.max()))
+        self.register_buffer("whitening", (axes / variances.sqrt()).T.float()[..., None, None])
+        layers: list[nn.Module] = []
+        for before, after in pairwise([len(covariance), *WIDTHS]):
+            layers += [
+                nn.Conv2d(before, after, 3, 2, 1, bias=False),
+                nn.BatchNorm2d(after),
+                nn.ReLU(),
+            ]
+        # Averages differ little between maps, so they are normalised too.
+        head = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.BatchNorm1d(WIDTHS[-1])]
+        self.layers = nn.Sequential(*layers, *head, nn.Linear(WIDTHS[-1], 1))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        maps = maps.nan_to_num().contiguous(memory_format=torch.channels_last)
+        return self.layers(nn.functional.conv2d(maps, self.whitening)).squeeze(1)
+
+
+def cnn(data: Data, settings: Settings) -> np.ndarray:
+    """AdamW in one cycle, on randomly turned and flipped maps. Validation picks the epoch."""
+    rng = stream(settings.seed, "cnn")
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(int(rng.integers(2**62)))
+        network = Network(data.sample_covariance()).to(best_device())
+    epochs, steps = min(settings.epochs, MOST_EPOCHS), -(-len(data.train) // BATCH)
+    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, PEAK_RATE, epochs * steps)
+    weights = np.zeros(len(data.labels))
+    weights[data.train] = steps * balance(data.labels[data.train])
+    held_out = data.labels[data.validation]
+
+    def logits(rows: np.ndarray) -> np.ndarray:
+        network.eval()
+        in_batches = data.measure(lambda maps: torch.cat([*map(network, maps.split(BATCH))]), rows)
+        return in_batches.double().numpy()
+
+    kept = []
+    for _ in trange(epochs, desc="training", unit="epoch", disable=None):
+        network.train()
+        batches = [np.sort(rows) for rows in np.array_split(rng.permutation(data.train), steps)]
+        for rows, maps in zip(batches, data.batches(lambda maps: maps, batches), strict=True):
+            turns, flip = divmod(int(rng.integers(8)), 2)
+            found = network(maps.rot90(turns, (2, 3)).flip([3][:flip]))
+            labels, shares = (found.new_tensor(each[rows]) for each in (data.labels, weights))
+            optimizer.zero_grad()
+            binary_cross_entropy_with_logits(found, labels, shares, reduction="sum").backward()
+            optimizer.step()
+            schedule.step()
+        loss = cross_entropy(logits(data.validation), held_out, balance(held_out))
+        kept.append((loss, {name: each.clone() for name, each in network.state_dict().items()}))
+    network.load_state_dict(min(kept, key=lambda epoch: epoch[0])[1])
+    return logits(np.arange(len(data.labels)))

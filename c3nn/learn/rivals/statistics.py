@@ -1,0 +1,92 @@
+"""Two classical summaries of a map, each under a logistic regression. Masked pixels count as 0."""
+
+import numpy as np
+import torch
+from sklearn.linear_model import LogisticRegression
+from torch import Tensor
+from torch.fft import fftfreq, irfft2, rfft2, rfftfreq
+
+from c3nn.core.grid import fast_length
+from c3nn.core.model import mean_and_scale, standardize
+from c3nn.learn.data import Data, Measure
+from c3nn.learn.scores import balance, cross_entropy
+from c3nn.learn.settings import Settings
+
+SMOOTHINGS = (0, 1, 2, 4, 8)  # a Gaussian's σ, in pixels
+_AT_ONCE = 4  # maps whose spectra stay in cache
+
+
+def two_point(data: Data, settings: Settings) -> np.ndarray:
+    """The correlation function of every pair of channels, as far as the filter reaches."""
+    return _regress(data, lambda maps: binned_correlations(maps, settings.model.size - 1))
+
+
+def one_point(data: Data, settings: Settings) -> np.ndarray:
+    """Each channel's moments at a few smoothings, to the model's order."""
+    return _regress(data, lambda maps: smoothed_moments(maps, settings.model.order))
+
+
+def binned_correlations(maps: Tensor, reach: int) -> Tensor:
+    """Σ S[j,x] S[k,x+a] over the map and the lags a in each bin of |a|, (D, pairs j ≤ k, bins).
+
+    The bins' edges are ½, 1½, 2½, 3½, and then grow by √2 up to `reach` pixels.
+    """
+    shape = [fast_length(side + reach) for side in maps.shape[2:]]
+    y, x = (fftfreq(side, 1 / side, dtype=maps.dtype, device=maps.device) for side in shape)
+    lags = torch.hypot(y[:, None], x)
+    edges = lags.new_tensor([0.5, 1.5, 2.5, *3.5 * 2 ** np.arange(0, 5, 0.5)])
+    bins = torch.bucketize(lags, edges).where(lags <= reach + 0.5, -1)
+    rings = torch.stack([bins == index for index in range(int(bins.max()) + 1)])
+    kernels = rfft2(rings.to(maps.dtype), norm="forward").real
+    kernels[..., 1:-1] *= 2  # a real transform holds only q_x ≥ 0
+    first, second = torch.triu_indices(maps.shape[1], maps.shape[1])
+
+    def correlate(some: Tensor) -> Tensor:
+        spectra = rfft2(some, s=shape)
+        return (spectra[:, first].conj() * spectra[:, second]).real.flatten(2) @ kernels.flatten(
+            1
+        ).T
+
+    return torch.cat([correlate(some) for some in maps.split(_AT_ONCE)])
+
+
+def smoothed_moments(maps: Tensor, order: int) -> Tensor:
+    """The mean and the central moments 2 … order at each of `SMOOTHINGS`, (D, K, scales, order)."""
+    height, width = maps.shape[2:]
+    shape = [fast_length(side + 3 * max(SMOOTHINGS)) for side in (height, width)]
+    squared = (fftfreq(shape[0])[:, None] ** 2 + rfftfreq(shape[1]) ** 2).to(maps)
+    beams = torch.stack([torch.exp(-2 * (np.pi * sigma) ** 2 * squared) for sigma in SMOOTHINGS])
+
+    def measure(one: Tensor) -> Tensor:
+        smooth = irfft2(rfft2(one, s=shape)[:, None] * beams, s=shape)[..., :height, :width]
+        moments = [smooth.mean(dim=(2, 3))]
+        power = centred = smooth - moments[0][..., None, None]
+        for _ in range(1, order):
+            power = power * centred
+            moments.append(power.mean(dim=(2, 3)))
+        return torch.stack(moments, dim=2)
+
+    return torch.stack([measure(one) for one in maps])
+
+
+def _regress(data: Data, summarise: Measure) -> np.ndarray:
+    """Ridge logistic regression on the summaries, at the strength that validates best."""
+    unit = data.sample_covariance().diagonal().sqrt().float()[:, None, None]
+    unit = unit.where(unit > 0, 1)
+    summaries = data.measure(
+        lambda maps: summarise(maps.nan_to_num() / unit.to(maps.device)),
+        np.arange(len(data.labels)),
+        "measuring",
+    )
+    summaries = summaries.flatten(1).double()
+    features = standardize(summaries, *mean_and_scale(summaries[data.train])).numpy()
+    candidates = [
+        LogisticRegression(C=strength, class_weight="balanced", solver="newton-cholesky")
+        .fit(features[data.train], data.labels[data.train])
+        .decision_function(features)
+        for strength in np.logspace(-3, 5, 17)
+    ]
+    labels = data.labels[data.validation]
+    return min(
+        candidates, key=lambda each: cross_entropy(each[data.validation], labels, balance(labels))
+    )

@@ -1,0 +1,81 @@
+"""What round one's trainers share: epochs, validation, history and checkpoints."""
+
+import json
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import safe_open
+from safetensors.torch import save
+from torch import Tensor
+from tqdm import tqdm
+
+from c3nn.core.model import C3NN, best_device
+from c3nn.files import write_bytes
+from c3nn.learn.data import Data
+from c3nn.learn.scores import accuracy, balance, cross_entropy
+from c3nn.learn.settings import Architecture, Settings
+from c3nn.seeds import stream
+
+
+def new_model(data: Data, model: Architecture, seed: int, basis: Path | None) -> C3NN:
+    """A model at its seeded random start. `basis` is a folder of bases exported from escnn."""
+    generator = torch.Generator().manual_seed(int(stream(seed, "start").integers(2**62)))
+    rings = None if basis is None else np.load(basis / f"basis_{model.size}.npy")
+    network = C3NN(data.map_shape[0], **model.model_dump(), basis=rings, generator=generator)
+    return network.to(best_device())
+
+
+def validation_scores(data: Data, logits: np.ndarray) -> dict[str, float]:
+    """The loss and accuracy of the validation maps' `logits`."""
+    labels = data.labels[data.validation]
+    return {
+        "validation_loss": cross_entropy(logits, labels, balance(labels)),
+        "validation_accuracy": float(accuracy(logits, labels)),
+    }
+
+
+class Training(ABC):
+    """One training of `model`, which can be saved between epochs."""
+
+    def __init__(self, data: Data, model: C3NN, settings: Settings) -> None:
+        self.data, self.model, self.settings = data, model, settings
+        self.finished = False
+        self.history: list[dict[str, float]] = []
+
+    def run(self, checkpoint: Path | None = None) -> None:
+        """Train to the end, resuming from `checkpoint` if it exists."""
+        if checkpoint and checkpoint.exists():
+            self._load(checkpoint)
+        with tqdm(desc="training", unit="epoch", initial=len(self.history), disable=None) as bar:
+            while not self.finished:
+                self._epoch()
+                if checkpoint:
+                    self._save(checkpoint)
+                bar.set_postfix(validation=f"{self.history[-1]['validation_accuracy']:.1%}")
+                bar.update()
+
+    @abstractmethod
+    def _epoch(self) -> None:
+        """Pass over the training maps, validate, add a row to `history`, and set `finished`."""
+
+    @abstractmethod
+    def _state(self) -> dict[str, Tensor]:
+        """What resuming needs, besides the model and the history."""
+
+    @abstractmethod
+    def _restore(self, state: dict[str, Tensor]) -> None:
+        """Take up `_state`."""
+
+    def _save(self, checkpoint: Path) -> None:
+        progress = json.dumps({"history": self.history, "finished": self.finished})
+        tensors = self.model.state_dict() | self._state()
+        write_bytes(checkpoint, save(tensors, {"progress": progress}))
+
+    def _load(self, checkpoint: Path) -> None:
+        with safe_open(checkpoint, "pt") as file:
+            progress, tensors = json.loads(file.metadata()["progress"]), file.get_tensors()
+        self.model.load_state_dict({name: tensors.pop(name) for name in self.model.state_dict()})
+        self.history, self.finished = progress["history"], progress["finished"]
+        self._restore(tensors)
