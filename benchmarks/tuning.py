@@ -1,8 +1,9 @@
 """What 20 tuning trials cost, in epochs of one model, and what their winner scores.
 
-python benchmarks/tuning.py STORE_A STORE_B [--to-the-end]
+python benchmarks/tuning.py STORE_A STORE_B [--to-the-end] [--seeds N]
 
---to-the-end also runs 20 trials that are neither pruned nor cut short.
+--to-the-end also runs 20 trials that are neither pruned nor cut short, and --seeds N the Gauss-Newton
+trainer from N seeds, all on the same split.
 """
 
 import argparse
@@ -15,11 +16,16 @@ import optuna
 
 from c3nn.learn import tuning
 from c3nn.learn.data import Data
+from c3nn.learn.gauss_newton import GaussNewton
 from c3nn.learn.recipe import PaperRecipe
 from c3nn.learn.round_two import RoundTwo
 from c3nn.learn.settings import Hyperparameters, Settings
 from c3nn.learn.training import new_model
 from c3nn.maps.readers import read_maps
+
+
+def since(began):
+    return time.perf_counter() - began
 
 
 def start(data, settings, hyperparameters):
@@ -37,7 +43,7 @@ def seconds_an_epoch(data, settings):
     training.advance(1)  # compiles
     began = time.perf_counter()
     training.advance(1 + 2 * training.steps_an_epoch)
-    return (time.perf_counter() - began) / 2
+    return since(began) / 2
 
 
 def pruned(data, settings):
@@ -66,25 +72,36 @@ def main():
     parser.add_argument(
         "--test", type=float, default=0.25, help="the fraction of skies for testing"
     )
+    parser.add_argument("--seeds", type=int, default=0)
     options = parser.parse_args()
     split = {"validation": 0.17, "test": options.test}
     settings = Settings(batch_size=options.batch_size, epochs=options.epochs, split=split)
     data = Data(tuple(map(read_maps, options.stores)), settings)
     epoch = seconds_an_epoch(data, settings)
     print(f"{len(data.train)} training maps, {epoch:.2f} s an epoch")
-    for method in [pruned, to_the_end][: 1 + options.to_the_end]:
-        began = time.perf_counter()
-        winner = method(data, settings)
-        seconds = time.perf_counter() - began
-        model = finish(start(data, settings, winner)).model
+
+    def report(name, model, seconds):
         moments = data.measure(model.moments, np.arange(len(data.labels))).flatten(1).numpy()
         totals = RoundTwo(data, moments, settings.model, settings).totals()
         low, high = totals["test_interval"]
         print(
-            f"{method.__name__}: {seconds:.0f} s = {seconds / epoch:.0f} epochs; "
-            f"test {totals['accuracy']['test']:.1%} ({low:.1%} to {high:.1%}); {winner}",
+            f"{name}: {seconds:.0f} s = {seconds / epoch:.0f} epochs; "
+            f"test {totals['accuracy']['test']:.1%} ({low:.1%} to {high:.1%})",
             flush=True,
         )
+
+    for method in [pruned, to_the_end][: 1 + options.to_the_end]:
+        began = time.perf_counter()
+        winner = method(data, settings)
+        seconds = since(began)
+        model = finish(start(data, settings, winner)).model
+        print(f"{method.__name__} chose {winner}, and with its training took {since(began):.0f} s")
+        report(method.__name__, model, seconds)
+    for seed in range(options.seeds):
+        began = time.perf_counter()
+        model = new_model(data, settings.model, seed, basis=None)
+        GaussNewton(data, model, settings.model_copy(update={"seed": seed})).run()
+        report(f"Gauss-Newton, seed {seed}", model, since(began))
 
 
 if __name__ == "__main__":

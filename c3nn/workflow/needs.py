@@ -24,7 +24,7 @@ def round_one(config: Config, name: str) -> dict[str, Any]:
 
 def rival(config: Config, name: str) -> dict[str, Any]:
     settings = _settings(config, name)
-    return {key: settings[key] for key in ("model", "epochs", "split", "seed")}
+    return {key: settings[key] for key in ("model", "split", "seed")}
 
 
 def labels(config: Config, name: str) -> list[str]:

@@ -37,7 +37,7 @@ def test_smoothed_moments_are_those_of_a_gaussian_filter():
 
 @pytest.mark.parametrize("method", METHODS)
 def test_each_rival_learns_in_any_unit_and_never_from_test_maps(method):
-    settings = quick(epochs=12)
+    settings = quick()
     small = [each.maps * np.float32(1e-6) for each in CLASSES]
     data = Data(pair(*small), settings)
     logits, test = METHODS[method](data, settings), data.splits == "test"

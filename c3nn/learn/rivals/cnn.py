@@ -15,7 +15,7 @@ from c3nn.learn.settings import Settings
 from c3nn.seeds import stream
 
 WIDTHS = (16, 32, 32, 64)
-MOST_EPOCHS = 30
+EPOCHS = 30
 BATCH = 32
 PEAK_RATE = 3e-3
 
@@ -55,9 +55,9 @@ def cnn(data: Data, settings: Settings) -> np.ndarray:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(int(rng.integers(2**62)))
         network = Network(data.sample_covariance()).to(best_device())
-    epochs, steps = min(settings.epochs, MOST_EPOCHS), -(-len(data.train) // BATCH)
+    steps = -(-len(data.train) // BATCH)
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, PEAK_RATE, epochs * steps)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, PEAK_RATE, EPOCHS * steps)
     weights = np.zeros(len(data.labels))
     weights[data.train] = steps * balance(data.labels[data.train])
     held_out = data.labels[data.validation]
@@ -68,7 +68,7 @@ def cnn(data: Data, settings: Settings) -> np.ndarray:
         return in_batches.double().numpy()
 
     kept = []
-    for _ in trange(epochs, desc="training", unit="epoch", disable=None):
+    for _ in trange(EPOCHS, desc="training", unit="epoch", disable=None):
         network.train()
         batches = [np.sort(rows) for rows in np.array_split(rng.permutation(data.train), steps)]
         for rows, maps in zip(batches, data.batches(lambda maps: maps, batches), strict=True):
