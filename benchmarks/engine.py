@@ -10,7 +10,7 @@ import time
 import numpy as np
 import torch
 from torch.fft import irfft2, rfft2
-from torch.nn.functional import binary_cross_entropy_with_logits, conv2d
+from torch.nn.functional import binary_cross_entropy_with_logits, conv2d, pad
 
 import c3nn
 from c3nn.core.grid import fast_length
@@ -27,9 +27,10 @@ def newton(sums):
 
 
 def direct_step(maps, weights, order, chunk):
-    """As published: a `conv2d` per power."""
+    """As published: a `conv2d` per power. Its own padding can be five times slower than this."""
     for part in maps.split(chunk):
-        sums = [conv2d(part**n, weights**n, padding="same") for n in range(1, order + 1)]
+        padded = pad(part, [weights.shape[2] // 2] * 4)
+        sums = [conv2d(padded**n, weights**n) for n in range(1, order + 1)]
         newton(sums).sum().backward()
 
 
