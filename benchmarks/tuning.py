@@ -2,8 +2,8 @@
 
 python benchmarks/tuning.py STORE_A STORE_B [--to-the-end] [--seeds N]
 
---to-the-end also runs 20 trials that are neither pruned nor cut short, and --seeds N the Gauss-Newton
-trainer from N seeds, all on the same split.
+--to-the-end also runs 20 trials that are neither pruned nor cut short, and --seeds N the
+Gauss-Newton trainer from N seeds, all on the same split.
 """
 
 import argparse
