@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
+from torch.nn.functional import one_hot
 
 from c3nn.core import numba_loops, torch_loops
 from c3nn.core.engine import Engine
@@ -131,10 +132,7 @@ class _Problem:
     def linearised(self, basis: Tensor) -> tuple[Tensor, Tensor]:
         loops = _loops(self.maps)
         engine = Engine(self.weights, self.plan, self.grid, self.order, self.order - 1, loops)
-        cells = engine.cells[0].flatten()
-        in_cell = (
-            cells == torch.arange(int(cells.max()) + 1, device=cells.device)[:, None]
-        ).double()
+        in_cell = one_hot(engine.cells[0].flatten()).T.double()
         rings = in_cell @ basis.flatten(1).to(in_cell).T / self.grid.pixels
 
         def work(maps: Tensor) -> tuple[Tensor, Tensor]:

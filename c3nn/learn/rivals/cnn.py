@@ -10,8 +10,9 @@ from tqdm import trange
 
 from c3nn.core.model import best_device
 from c3nn.learn.data import Data
-from c3nn.learn.scores import balance, cross_entropy
+from c3nn.learn.scores import balance
 from c3nn.learn.settings import Settings
+from c3nn.learn.training import validation_scores
 from c3nn.seeds import stream
 
 WIDTHS = (16, 32, 32, 64)
@@ -60,7 +61,6 @@ def cnn(data: Data, settings: Settings) -> np.ndarray:
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, PEAK_RATE, EPOCHS * steps)
     weights = np.zeros(len(data.labels))
     weights[data.train] = steps * balance(data.labels[data.train])
-    held_out = data.labels[data.validation]
 
     def logits(rows: np.ndarray) -> np.ndarray:
         network.eval()
@@ -79,7 +79,7 @@ def cnn(data: Data, settings: Settings) -> np.ndarray:
             binary_cross_entropy_with_logits(found, labels, shares, reduction="sum").backward()
             optimizer.step()
             schedule.step()
-        loss = cross_entropy(logits(data.validation), held_out, balance(held_out))
+        loss = validation_scores(data, logits(data.validation))["validation_loss"]
         kept.append((loss, {name: each.clone() for name, each in network.state_dict().items()}))
     network.load_state_dict(min(kept, key=lambda epoch: epoch[0])[1])
     return logits(np.arange(len(data.labels)))

@@ -9,8 +9,8 @@ from torch.fft import fftfreq, irfft2, rfft2, rfftfreq
 from c3nn.core.grid import fast_length
 from c3nn.core.model import mean_and_scale, standardize
 from c3nn.learn.data import Data, Measure
-from c3nn.learn.scores import balance, cross_entropy
 from c3nn.learn.settings import Settings
+from c3nn.learn.training import validation_scores
 
 SMOOTHINGS = (0, 1, 2, 4, 8)  # a Gaussian's σ, in pixels
 _AT_ONCE = 4  # maps whose spectra stay in cache
@@ -86,7 +86,7 @@ def _regress(data: Data, summarise: Measure) -> np.ndarray:
         .decision_function(features)
         for strength in np.logspace(-3, 5, 17)
     ]
-    labels = data.labels[data.validation]
     return min(
-        candidates, key=lambda each: cross_entropy(each[data.validation], labels, balance(labels))
+        candidates,
+        key=lambda logits: validation_scores(data, logits[data.validation])["validation_loss"],
     )
