@@ -1,5 +1,6 @@
 """Random fields: flat Gaussian ones, and lognormal ones on the sphere."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -39,8 +40,12 @@ def _torus_amplitude(field: FlatGaussian) -> np.ndarray:
     return (np.outer(root, root[: size // 2 + 1]) / np.sqrt(field.variance)).astype(np.float32)
 
 
-def lognormal_sky(gaussian: np.ndarray, nside: int, rng: np.random.Generator) -> np.ndarray:
-    """exp(G − σ²/2) − 1 at the pixel centres, for a field G of spectrum `gaussian`."""
-    sky = harmonics.synthesise(harmonics.draw(gaussian, rng), nside)
+def lognormal_sky(
+    gaussian: np.ndarray, synthesise: Callable[[np.ndarray], np.ndarray], rng: np.random.Generator
+) -> np.ndarray:
+    """exp(G − σ²/2) − 1 at the points of `synthesise`, for a field G of spectrum `gaussian`."""
+    sky = synthesise(harmonics.draw(gaussian, rng))
     sky -= np.float32(harmonics.variance(gaussian) / 2)
-    return np.expm1(sky, out=sky)
+    np.exp(sky, out=sky)  # five times faster than expm1
+    sky -= 1
+    return sky

@@ -1,4 +1,4 @@
-"""Spherical harmonics of HEALPix RING skies, in single precision and healpy's coefficient order.
+"""Spherical harmonics of skies, in single precision and healpy's coefficient order.
 
 The transforms take their threads from OMP_NUM_THREADS, and give the same bits on any number.
 """
@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from ducc0 import sht
+from ducc0 import fft, sht
 from ducc0.healpix import Healpix_Base
 
 
@@ -58,7 +58,7 @@ def draw(spectrum: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def synthesise(alm: np.ndarray, nside: int) -> np.ndarray:
-    """One channel's values at the pixel centres."""
+    """One channel's values at the centres of HEALPix RING pixels."""
     rings = Healpix_Base(nside, "RING").sht_info()
     return sht.synthesis(
         alm=alm[None], lmax=lmax_of(alm), spin=0, nthreads=0, theta_interpol=True, **rings
@@ -72,6 +72,27 @@ def analyse(sky: np.ndarray, lmax: int) -> np.ndarray:
         map=sky[None], lmax=lmax, spin=0, nthreads=0, theta_interpol=True, **rings
     )[0]
     return alm * np.float32(4 * np.pi / len(sky))
+
+
+class Quadrature:
+    """The Gauss-Legendre grid on which a function of a sky of band limit `lmax` is evaluated.
+
+    It needs far fewer points than HEALPix. It is a little finer than the band itself requires, so
+    that little of the function's power beyond the band is folded back into it.
+    """
+
+    def __init__(self, lmax: int) -> None:
+        self.shape = 9 * lmax // 8 + 1, fft.good_size(5 * lmax // 2, True)
+        self._options = {"lmax": lmax, "spin": 0, "geometry": "GL", "nthreads": 0}
+
+    def synthesise(self, alm: np.ndarray) -> np.ndarray:
+        """One channel's values at the grid's points, flattened."""
+        rings, points = self.shape
+        return sht.synthesis_2d(alm=alm[None], ntheta=rings, nphi=points, **self._options).ravel()
+
+    def analyse(self, values: np.ndarray) -> np.ndarray:
+        """One channel's coefficients."""
+        return sht.analysis_2d(map=values.reshape(1, *self.shape), **self._options)[0]
 
 
 def variance(spectrum: np.ndarray) -> np.ndarray:

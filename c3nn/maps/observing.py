@@ -14,8 +14,6 @@ FWHM_PER_SIGMA = np.sqrt(8 * np.log(2))
 
 # Multipoles that the beam damps by more than this are left out of the transforms.
 _BEAM_FLOOR = 1e-3
-# Noise widens a kept sky's band only as far as this, which leaves out 1e-4 of its variance.
-_NOISE_FLOOR = 1e-2
 # A pixel with less than this share of its beam unmasked has no reliable average.
 _LEAST_COVER = 0.01
 
@@ -103,8 +101,7 @@ def _observe_harmonics(
     if not fwhm:
         sky = harmonics.synthesise(harmonics.multiply(alm, window), nside)
         return _observe_pixels(sky, nside, fwhm, power, rng)
-    noise_band = np.count_nonzero(window > _NOISE_FLOOR) if power else 0
-    window = window[: max(harmonics.lmax_of(alm) + 1, noise_band)]
+    window = window[: harmonics.lmax_of(alm) + 1]  # signal and noise are seen through one window
     alm = harmonics.multiply(alm, window)
     if power:
         # White noise in the pixels is white in the harmonics too, and this saves a transform.

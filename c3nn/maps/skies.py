@@ -66,6 +66,7 @@ def open_shard(recipe: Recipe, prepared: Path, shard: int) -> Skies:
         model = dict(arrays)
     numbers = range(source.skies)[shard * source.skies_per_shard :][: source.skies_per_shard]
     groups = {sky: str(sky) for sky in numbers}
+    draw: Callable[[int], np.ndarray | Harmonics]
     if isinstance(source, Lightcone):
         draw, name = partial(_lightcone, source, model, recipe.seed), "lognormal lightcone"
     else:
@@ -73,33 +74,38 @@ def open_shard(recipe: Recipe, prepared: Path, shard: int) -> Skies:
     return Skies(groups, draw, len(model["spectra"]), source.nside, name)
 
 
-def _lightcone(source: Lightcone, model: dict[str, np.ndarray], seed: int, sky: int) -> np.ndarray:
+def _lightcone(source: Lightcone, model: dict[str, np.ndarray], seed: int, sky: int) -> Harmonics:
+    grid = harmonics.Quadrature(source.band_limit)
     contrasts = (
-        lognormal_sky(gaussian, source.nside, stream(seed, "shell", source.realisation, sky, shell))
-        for shell, gaussian in enumerate(model["gaussian"])
+        lognormal_sky(gaussian, grid.synthesise, stream(seed, "shell", source.realisation, sky, b))
+        for b, gaussian in enumerate(model["gaussian"])
     )
-    return born.project(model["weights"], contrasts)
+    alm = np.array([grid.analyse(kappa) for kappa in born.project(model["weights"], contrasts)])
+    alm[:, 0] = 0  # the grid's points differ in area, so their plain mean was not the sky's
+    return Harmonics(alm, source.nside)
 
 
 def _random(source: RandomSky, model: dict[str, np.ndarray], seed: int, sky: int) -> np.ndarray:
     rng = stream(seed, "sky", source.realisation, sky)
+    in_pixels = partial(harmonics.synthesise, nside=source.nside)
     if source.distribution == "lognormal":
-        kappa = np.float32(model["shift"]) * lognormal_sky(model["gaussian"], source.nside, rng)
+        kappa = np.float32(model["shift"]) * lognormal_sky(model["gaussian"], in_pixels, rng)
     else:
-        kappa = harmonics.synthesise(harmonics.draw(model["spectra"][0, 0], rng), source.nside)
+        kappa = in_pixels(harmonics.draw(model["spectra"][0, 0], rng))
     return kappa[None] - np.float32(kappa.mean(dtype=np.float64))
 
 
-def keep(path: Path, skies: Skies, order: Iterable[int], lmax: int | None) -> None:
-    """Keep the skies numbered in `order` as half-precision harmonics up to `lmax`.
+def keep(path: Path, skies: Skies, order: Iterable[int]) -> None:
+    """Keep the skies numbered in `order` as half-precision harmonics.
 
     Smoothing starts from harmonics, and they take a sixth of the room of float32 pixels.
     """
-    lmax = lmax or min(3 * skies.nside - 1, _KEPT_LMAX)
+    lmax = min(3 * skies.nside - 1, _KEPT_LMAX)
     arrays = {key: getattr(skies, key) for key in _DESCRIPTION}
     for number in order:
-        sky = np.asarray(skies.read(number))
-        parts = np.array([harmonics.analyse(channel, lmax) for channel in sky]).view(np.float32)
+        sky = skies.read(number)
+        alm = sky.alm if isinstance(sky, Harmonics) else [harmonics.analyse(k, lmax) for k in sky]
+        parts = np.asarray(alm).view(np.float32)
         unit = np.abs(parts).max(axis=1, keepdims=True) / np.float32(_HALF_PEAK)
         arrays |= {f"alm{number}": (parts / unit).astype(np.float16), f"unit{number}": unit}
     save(path, numbers=list(skies.groups), groups=list(skies.groups.values()), **arrays)

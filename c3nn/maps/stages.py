@@ -42,8 +42,7 @@ def prepare(recipe: Recipe, out: Path) -> None:
 def make_skies(recipe: Recipe, prepared: Path, shard: int, out: Path) -> None:
     """Project one shard of skies from their shells, and keep them in `out` (.npz)."""
     projected = skies.open_shard(recipe, prepared, shard)
-    lmax = recipe.source.band_limit if isinstance(recipe.source, Lightcone) else None
-    skies.keep(out, projected, _progress(projected.groups, "Projecting", "sky"), lmax)
+    skies.keep(out, projected, _progress(projected.groups, "Projecting", "sky"))
 
 
 def observe(recipe: Recipe, observation: Observation, made: Path, shard: int, out: Path) -> None:

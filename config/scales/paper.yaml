@@ -1,11 +1,13 @@
 # The paper's maps (split 90/10) and trials, and at least 2000 further maps a class for testing.
 # A sky gives 58 maps.
-threads: 4
+# With more cores than experiments, or on a cluster, give each job more: --config threads=4
+threads: 1
 
 defaults:
   flat_gaussian: {maps: 7000}
-  random_sky: {nside: 2048, skies: 122, skies_per_shard: 10}
-  lightcone: {nside: 1024, skies: 135, skies_per_shard: 5}
+  # A sky's cost grows as lmax³. A 10′ beam passes under 3% of the power at ℓ = 1536.
+  random_sky: {nside: 2048, lmax: 2048, skies: 122, skies_per_shard: 16}
+  lightcone: {nside: 1024, lmax: 1536, skies: 135, skies_per_shard: 15}
   experiment:
     trials: 20
     epochs: 100

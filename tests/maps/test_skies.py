@@ -11,7 +11,7 @@ import pytest
 from scipy.stats import skew
 
 from c3nn.errors import InputError
-from c3nn.maps import models, skies, stages
+from c3nn.maps import harmonics, models, skies, stages
 from c3nn.maps.redshifts import distributions
 from c3nn.maps.settings import (
     Cosmology,
@@ -26,6 +26,7 @@ from c3nn.maps.settings import (
 )
 from c3nn.maps.spectra import convergence_spectrum
 from c3nn.maps.store import open_store
+from c3nn.seeds import stream
 
 # w crosses −1.
 COSMOLOGY = Cosmology(w0=-0.9, wa=-0.5, sigma8=0.78, neutrino_mass=0)
@@ -37,6 +38,10 @@ def lightcone(cosmology=COSMOLOGY, **changes):
     settings = {"nside": 64, "lmax": 128, "skies": SKIES, "skies_per_shard": SKIES} | changes
     source = Lightcone(cosmology="test", **settings)
     return Recipe(source=source, cosmology=cosmology, redshifts="des_y3")
+
+
+def pixels(sky):
+    return hp.alm2map(sky.alm.astype(complex), sky.nside, pol=False).reshape(len(sky.alm), -1)
 
 
 @pytest.fixture(scope="module")
@@ -95,16 +100,31 @@ def test_the_spectrum_of_a_source_plane_is_limbers(limber):
 
 
 def test_lightcones_have_no_mean_and_near_bins_are_most_skewed(cone):
-    sky = skies.open_shard(lightcone(), cone / "prepared.npz", 0).read(0).astype(float)
-    assert (np.abs(sky.mean(axis=1)) < 1e-6 * sky.std(axis=1)).all()
+    sky = pixels(skies.open_shard(lightcone(), cone / "prepared.npz", 0).read(0))
+    assert (np.abs(sky.mean(axis=1)) < 1e-4 * sky.std(axis=1)).all()
     skewness = skew(sky, axis=1)
     assert (np.diff(skewness) < 0).all() and skewness[-1] > 0.05
 
 
-def test_keeping_a_sky_changes_it_little(cone):
-    sky = skies.open_shard(lightcone(), cone / "prepared.npz", 0).read(3)[0]
-    expected = hp.map2alm(sky, lmax=128, iter=0)
-    kept = skies.open_kept(cone / "skies.npz").read(3).alm[0]
+def test_a_kept_lightcone_is_the_sum_of_its_shells_in_fine_pixels(cone):
+    with skies.load(cone / "prepared.npz") as model:
+        weights, spectra = model["weights"], model["gaussian"]
+    kappa = 0
+    for shell, (weight, spectrum) in enumerate(zip(weights.T, spectra, strict=True)):
+        alm = harmonics.draw(spectrum, stream(0, "shell", 0, 3, shell)).astype(complex)
+        variance = spectrum @ (2 * np.arange(129) + 1) / (4 * np.pi)
+        kappa = kappa + weight[:, None] * np.expm1(hp.alm2map(alm, 128) - variance / 2)
+    expected = hp.map2alm(kappa - kappa.mean(axis=1, keepdims=True), lmax=128, pol=False, iter=0)
+    kept = skies.open_kept(cone / "skies.npz").read(3).alm
+    errors = np.linalg.norm(kept - expected, axis=1) / np.linalg.norm(expected, axis=1)
+    assert (errors < 0.05).all()
+
+
+def test_keeping_a_sky_changes_it_little(cone, tmp_path):
+    sky = pixels(skies.open_kept(cone / "skies.npz").read(3)).astype(np.float32)
+    skies.keep(tmp_path / "sky.npz", skies.Skies({0: "0"}, lambda _: sky, 4, 64, "test"), [0])
+    expected = hp.map2alm(sky[0], iter=0)
+    kept = skies.open_kept(tmp_path / "sky.npz").read(0).alm[0]
     assert np.linalg.norm(kept - expected) < 3e-4 * np.linalg.norm(expected)
 
 
@@ -169,8 +189,9 @@ def test_cosmologies_and_surveys_share_initial_conditions(cone, tmp_path):
     theirs = skies.open_shard(other, tmp_path / "prepared.npz", 0)
     ours = skies.open_shard(lightcone(), cone / "prepared.npz", 0)
     assert theirs.groups == ours.groups and theirs.channels == 1
-    assert np.corrcoef(ours.read(1)[2], theirs.read(1)[0])[0, 1] > 0.97
-    assert abs(np.corrcoef(ours.read(1)[2], theirs.read(2)[0])[0, 1]) < 0.1
+    third_bin = pixels(ours.read(1))[2]
+    assert np.corrcoef(third_bin, pixels(theirs.read(1)))[0, 1] > 0.97
+    assert abs(np.corrcoef(third_bin, pixels(theirs.read(2)))[0, 1]) < 0.1
 
 
 def test_sources_beyond_the_lightcone_are_refused(tmp_path):
