@@ -1,5 +1,6 @@
 # The validated config, and the paths and resources that the rules share.
 
+import os
 import re
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,6 +14,9 @@ from c3nn.workflow import needs, sizes
 from c3nn.workflow.fingerprint import fingerprint
 
 ROOT = Path(workflow.basedir)
+# glibc would give each batch's or sky's memory back to the kernel, and fault it in for the next.
+os.environ.setdefault("MALLOC_MMAP_MAX_", "0")
+os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**30))
 
 try:
     CONFIG = load(ROOT / "config", config, map(Path, workflow.overwrite_configfiles))
