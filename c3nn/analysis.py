@@ -56,7 +56,7 @@ def _run_stages(classes: stages.Classes, settings: Settings, state: Path, name: 
     if settings.tuned:
         stages.tune(classes, settings, state, code=code)
     stages.choose(classes, settings, state, folder, code=code)
-    stages.train(classes, settings, state, folder, code=code)
+    stages.train(classes, settings, state, folder, code=code, tuning_code=code)
     record = provenance.record(
         settings.model_dump(mode="json"), " and ".join(c.origin or c.name for c in classes)
     )

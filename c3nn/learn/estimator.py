@@ -97,12 +97,14 @@ class C3NNClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def _train(self, data: Data, settings: Settings, names: list[Any]) -> None:
         architecture, hyperparameters = settings.model, settings.hyperparameters
-        if settings.tuned:
-            with TemporaryDirectory() as state:
-                journal = Path(state, "study.journal")
+        with TemporaryDirectory() as state:
+            journal = Path(state, "study.journal")
+            if settings.tuned:
                 run_trials(data, settings, journal)
                 architecture, hyperparameters = best_trial(settings, trial_table(settings, journal))
-        training, moments = round_one(data, architecture, hyperparameters, settings)
+            training, moments = round_one(
+                data, architecture, hyperparameters, settings, journal=journal
+            )
         path = RoundTwo(data, moments, architecture, settings)
         self.predictor_ = path.predictor(training.model.filter().numpy(force=True), names)
         self.activations_, self.path_ = path.activations(), path.table()

@@ -28,8 +28,9 @@ from c3nn.seeds import stream
 SPARSITY = 0.3
 START_MAPS, START_STEPS = 1024, 6  # what each start is given to prove itself
 PATIENCE = 3  # epochs with no better validation loss
-# A step that promises less than this, in nats summed over the maps, is not worth its pass.
-LEAST_GAIN = 0.1
+# A step is not worth its pass if it promises less than this, in nats summed over the maps, or less
+# than this share of the loss.
+LEAST_GAIN, LEAST_SHARE = 0.1, 2e-4
 # A moment depends on its n largest weights however small they are, and vanishes with them. So a
 # step may divide a weight by at most 10, and none falls below a floor.
 LEAST_FACTOR, FLOOR = 0.1, 1e-15
@@ -136,7 +137,8 @@ class GaussNewton(Training):
         return trial if kept > 0 else point, max(factor * damping, 1e-6)
 
     def _has_converged(self, point: Point, damping: float) -> bool:
-        return not point.step(damping)[1] * len(point.rows) > LEAST_GAIN
+        least = max(LEAST_GAIN / len(point.rows), LEAST_SHARE * point.loss)
+        return not point.step(damping)[1] > least
 
     def _linearise(self, theta: np.ndarray, rows: np.ndarray) -> Point:
         model, weights = self.model, self._weights(theta)
@@ -155,14 +157,8 @@ class GaussNewton(Training):
         logits = head.logits(features)
         entropy = cross_entropy(logits, lasso.labels, lasso.weights)
 
-        # ∂logit/∂θ, through the standardisation: (D, A K rings).
-        shape = measured.shape[1:3]
         gains = standardize(torch.tensor(head.coefficients), torch.zeros(1), statistics[1]).numpy()
-        raw, z = measured[..., 1:].numpy(), features.reshape(-1, *shape)
-        stretch = np.einsum("dan,danp->anp", z, raw) / len(rows)
-        slopes = np.einsum("an,danp->dap", gains.reshape(shape), raw)
-        slopes -= slopes.mean(axis=0) + np.einsum("dan,anp->dap", z * gains.reshape(shape), stretch)
-        slopes = slopes.reshape(len(rows), -1)
+        slopes = _logit_slopes(measured[..., 1:].numpy(), features, gains)
 
         # The head follows the filter, so only what it cannot absorb curves the loss.
         chance = expit(logits)
@@ -223,6 +219,19 @@ class GaussNewton(Training):
         self._damping = self.history[-1]["damping"]
         if not self.finished:
             self._point = self._linearise(state["theta"].numpy(), self.data.train)
+
+
+def _logit_slopes(slopes: np.ndarray, features: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    """∂logit/∂θ as (D, A P), from the moments' `slopes` (D, A, N, P) by each filter's parameters.
+
+    The mean and scale of the standardised `features` (D, A N) move with θ too. `gains` (A N,) are
+    the head's coefficients over those scales.
+    """
+    z, gains = features.reshape(slopes.shape[:3]), gains.reshape(slopes.shape[1:3])
+    stretch = np.einsum("dan,danp->anp", z, slopes) / len(z)
+    direct = np.einsum("an,danp->dap", gains, slopes)
+    through_scale = np.einsum("dan,anp->dap", z * gains, stretch)
+    return (direct - direct.mean(axis=0) - through_scale).reshape(len(z), -1)
 
 
 def _normalised(theta: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ Only finished trials are written, each as one line. So a kill leaves no trial ru
 the one in hand is run again, under the same number and seed.
 """
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,6 +28,12 @@ def record_trial(journal: Path, trial: FrozenTrial) -> None:
     """Add a finished trial."""
     with _study(journal) as study:
         study.add_trial(trial)
+
+
+def trial_end(journal: Path, *choices: object) -> Path:
+    """Where the training of the complete trial that made these `choices` is saved."""
+    mark = hashlib.sha256(repr(choices).encode()).hexdigest()[:16]
+    return journal.with_name(f"{journal.stem}-{mark}.safetensors")
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from c3nn.learn.training import Training, validation_scores
 from c3nn.seeds import stream
 
 # Training ends when the epochs to come would move the parameters by less than this fraction.
-STILL = 1e-3
+STILL = 0.03
 
 
 class Diverged(InputError):
@@ -42,8 +42,8 @@ class PaperRecipe(Training):
 
     def advance(self, step: int) -> None:
         """Train until `step` batches have been taken in all, or until training ends."""
-        self.model.train()
         while self.step < step and not self.finished:
+            self.model.train()
             done = self.step % self.steps_an_epoch
             batches = self._batches[done : done + step - self.step]
             moments = self.data.batches(self.model.moments, batches)
@@ -54,12 +54,14 @@ class PaperRecipe(Training):
 
     def _epoch(self) -> None:
         self.advance(self.step + self.steps_an_epoch)
+
+    def _validate(self) -> dict[str, float]:
         moments = self.data.measure(self.model.moments, self.data.validation).to(best_device())
         with torch.no_grad():
             # Running statistics lag behind a filter that is still moving.
             self.model.eval().norm.calibrate(moments.flatten(1))
             logits = self.model.logits(moments).double().numpy(force=True)
-        self.history[-1] |= validation_scores(self.data, logits)
+        return validation_scores(self.data, logits)
 
     def _descend(self, logits: Tensor, rows: np.ndarray) -> None:
         labels, weights = self.data.labels[rows], self._weights[rows]
@@ -95,7 +97,7 @@ class PaperRecipe(Training):
         }
 
     def _end_epoch(self) -> None:
-        self.history.append(self._row)
+        self.history.append(self._row | self._validate())
         theta = self.model.filter.theta.numel()
         now = self._parameters()
         parts = (slice(theta), slice(theta, None))  # the filter can be far smaller than the head

@@ -76,8 +76,12 @@ def train(
     *,
     basis: Path | None = None,
     code: str = "",
+    tuning_code: str = "",
 ) -> None:
-    """Round one with choice.json. Write round_one.safetensors, training.csv and moments.csv."""
+    """Round one with choice.json. Write round_one.safetensors, training.csv and moments.csv.
+
+    `tuning_code` is the `code` that `tune` had.
+    """
     data, choice = Data(classes, settings), read_json(folder / "choice.json", version=1)
     checkpoint = state / f"checkpoint-{_key(data, settings, basis, code, choice)}.safetensors"
     training, moments = round_one(
@@ -87,6 +91,7 @@ def train(
         settings,
         basis=basis,
         checkpoint=checkpoint,
+        journal=_journal(data, settings, state, basis, tuning_code),
     )
 
     model = training.model
@@ -98,7 +103,7 @@ def train(
     write_bytes(folder / "round_one.safetensors", save(arrays, {"format": "1"}))
     write_table(folder / "training.csv", pd.DataFrame(training.history))
     write_table(folder / "moments.csv", table)
-    checkpoint.unlink()
+    checkpoint.unlink(missing_ok=True)  # a winner may have ended within its trial
 
 
 def regularize(

@@ -44,15 +44,15 @@ class Training(ABC):
         self.finished = False
         self.history: list[dict[str, float]] = []
 
-    def run(self, checkpoint: Path | None = None) -> None:
-        """Train to the end, resuming from `checkpoint` if it exists."""
-        if checkpoint and checkpoint.exists():
-            self._load(checkpoint)
+    def run(self, checkpoint: Path | None = None, start: Path | None = None) -> None:
+        """Train to the end, saving to `checkpoint`, and resuming from it or else from `start`."""
+        if saved := [path for path in (checkpoint, start) if path and path.exists()]:
+            self._load(saved[0])
         with tqdm(desc="training", unit="epoch", initial=len(self.history), disable=None) as bar:
             while not self.finished:
                 self._epoch()
                 if checkpoint:
-                    self._save(checkpoint)
+                    self.save(checkpoint)
                 bar.set_postfix(validation=f"{self.history[-1]['validation_accuracy']:.1%}")
                 bar.update()
 
@@ -68,7 +68,8 @@ class Training(ABC):
     def _restore(self, state: dict[str, Tensor]) -> None:
         """Take up `_state`."""
 
-    def _save(self, checkpoint: Path) -> None:
+    def save(self, checkpoint: Path) -> None:
+        """Write all that `run` needs to go on from the end of this epoch."""
         progress = json.dumps({"history": self.history, "finished": self.finished})
         tensors = self.model.state_dict() | self._state()
         write_bytes(checkpoint, save(tensors, {"progress": progress}))

@@ -1,8 +1,8 @@
 """Choosing round one's hyper-parameters with Optuna, in few passes over the maps.
 
 A trial is judged by its filter alone, since round two refits the head: the score is the validation
-cross-entropy of a head fitted to training maps, which is far less noisy than an accuracy. Trials
-are scored after ½, 2 and 8 epochs, and at the first two only the best quarter go on.
+cross-entropy under the best head, which is far less noisy than an accuracy. Trials are scored at
+three rungs, and at the first two only the best quarter go on.
 """
 
 from pathlib import Path
@@ -17,15 +17,16 @@ from tqdm import tqdm
 from c3nn.core.model import mean_and_scale, standardize
 from c3nn.errors import InputError
 from c3nn.learn.data import Data
-from c3nn.learn.journal import finished_trials, record_trial
+from c3nn.learn.journal import finished_trials, record_trial, trial_end
 from c3nn.learn.path import Lasso
 from c3nn.learn.recipe import Diverged, PaperRecipe
 from c3nn.learn.settings import Architecture, Hyperparameters, Search, Settings
 from c3nn.learn.training import new_model, validation_scores
 from c3nn.seeds import stream
 
-RUNGS = (1, 4, 16)  # in half epochs
-FEWEST_STEPS = 8  # to the first rung: on few maps, half an epoch shows nothing
+RUNGS = (6, 24, 96)  # in steps
+FEWEST_EPOCHS = 3  # to the last rung, so that φ has had its say
+FEWEST_SCORED = 512  # maps to which a head is fitted
 TRIAL_COLUMNS = [
     *("trial", "state", "validation_loss", "validation_accuracy", "epochs"),
     *("gamma", "learning_rate", "phi", "optimizer", "filters", "size", "order", "reason"),
@@ -50,7 +51,8 @@ def run_trials(
     for number in tqdm(numbers, "tuning", unit="trial", disable=None):
         finished = finished_trials(journal)
         if number not in finished:
-            record_trial(journal, _run_trial(data, settings, number, [*finished.values()], basis))
+            trial = _run_trial(data, settings, number, [*finished.values()], journal, basis)
+            record_trial(journal, trial)
 
 
 def trial_table(settings: Settings, journal: Path) -> pd.DataFrame:
@@ -76,15 +78,21 @@ def best_trial(settings: Settings, trials: pd.DataFrame) -> tuple[Architecture, 
 
 
 def score(training: PaperRecipe) -> dict[str, float]:
-    """The validation loss and accuracy of the filter as it stands, under its best head."""
+    """The validation loss and accuracy of the filter as it stands, under its best head.
+
+    The head is fitted to the validation maps themselves, and to training maps if those are few.
+    Fitting p coefficients to n maps lowers their loss by p / 2n, which is added back.
+    """
     data = training.data
-    rows = data.sample(max(len(data.validation), 512), training.settings.seed)
-    sample, validation = (data.measure(training.model.moments, r) for r in (rows, data.validation))
-    statistics = mean_and_scale(sample.flatten(1))
-    fitted, unseen = (standardize(c.flatten(1), *statistics).numpy() for c in (sample, validation))
-    # A mild penalty, so that a separable sample does not give an overconfident head.
-    head = Lasso(fitted, data.labels[rows]).solve(0.5 / len(rows), list(range(fitted.shape[1])))
-    return validation_scores(data, head.logits(unseen))
+    further = data.sample(max(FEWEST_SCORED - len(data.validation), 0), training.settings.seed)
+    rows = np.union1d(data.validation, further)
+    moments = data.measure(training.model.moments, rows).flatten(1)
+    features = standardize(moments, *mean_and_scale(moments)).numpy()
+    # A mild penalty, so that separable maps do not give an overconfident head.
+    head = Lasso(features, data.labels[rows]).solve(0.5 / len(rows), list(range(features.shape[1])))
+    scores = validation_scores(data, head.logits(features[np.isin(rows, data.validation)]))
+    scores["validation_loss"] += features.shape[1] / (2 * len(rows))
+    return scores
 
 
 def suggest(trial: optuna.Trial, settings: Settings) -> tuple[Architecture, Hyperparameters]:
@@ -121,13 +129,18 @@ def _settings_from(
 
 
 def _run_trial(
-    data: Data, settings: Settings, number: int, earlier: list[FrozenTrial], basis: Path | None
+    data: Data,
+    settings: Settings,
+    number: int,
+    earlier: list[FrozenTrial],
+    journal: Path,
+    basis: Path | None,
 ) -> FrozenTrial:
     # A seed for each trial: a resumed or a second worker then repeats no parameters.
     seed = int(stream(settings.seed, "trial", number).integers(2**32))
     study = optuna.create_study(
         sampler=optuna.samplers.TPESampler(seed=seed),
-        pruner=optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=4),
+        pruner=optuna.pruners.SuccessiveHalvingPruner(min_resource=RUNGS[0], reduction_factor=4),
     )
     study.add_trials(earlier)
     if number == 0:
@@ -140,15 +153,19 @@ def _run_trial(
 
     notes: dict[str, Any] = {"trial": number}
     state = TrialState.COMPLETE
+    # The last rung is at the end of an epoch, where a training can be saved.
+    epochs = max(round(RUNGS[-1] / training.steps_an_epoch), FEWEST_EPOCHS)
     try:
         for rung in RUNGS:
             if not training.finished:
-                training.advance(rung * max(training.steps_an_epoch // 2, FEWEST_STEPS))
+                training.advance(rung if rung != RUNGS[-1] else epochs * training.steps_an_epoch)
                 notes |= score(training)
             trial.report(notes["validation_loss"], rung)
             if rung != RUNGS[-1] and trial.should_prune():
                 state = TrialState.PRUNED
                 break
+        else:
+            training.save(trial_end(journal, model, hyperparameters))
     except Diverged as error:
         state, notes["reason"] = TrialState.FAIL, str(error)
     for name, value in (notes | {"epochs": training.step / training.steps_an_epoch}).items():

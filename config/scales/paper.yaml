@@ -10,7 +10,8 @@ defaults:
   lightcone: {nside: 1024, lmax: 1536, skies: 135, skies_per_shard: 15}
   experiment:
     trials: 20
-    epochs: 100
+    # The paper allows 100. Its fixed models all have φ < 0.7, and stand still well before 20.
+    epochs: 20
     batch_size: 256
     # 35 of 135 skies, which leaves 100: the paper's 5800 maps.
     split: {validation: 0.1, test: 0.26}

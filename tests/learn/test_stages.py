@@ -81,10 +81,10 @@ def test_a_larger_gamma_gives_a_lighter_filter(tmp_path):
 
 
 def test_training_stops_when_the_weights_do(tmp_path):
-    settings = quick(hyperparameters=FIXED | {"phi": 0.1}, epochs=100)
+    settings = quick(hyperparameters=FIXED | {"phi": 0.3}, epochs=100)
     rates = learn(CLASSES, settings, tmp_path).training["learning_rate"]
     assert 2 < len(rates) < 8
-    np.testing.assert_allclose(rates, 0.1 * 0.1 ** np.arange(len(rates)))
+    np.testing.assert_allclose(rates, 0.1 * 0.3 ** np.arange(len(rates)))
 
 
 @pytest.mark.parametrize("optimizer", ["Adam", "RMSprop", "SGD"])
@@ -98,6 +98,21 @@ def test_training_resumes_at_the_epoch(tmp_path, monkeypatch, optimizer):
     resumed = learn(CLASSES, settings, tmp_path)
     assert resumed.summary == unbroken.summary
     pd.testing.assert_frame_equal(resumed.training, unbroken.training, check_exact=True)
+
+
+def test_the_winner_goes_on_from_its_trial_and_ends_as_if_trained_anew(tmp_path, monkeypatch):
+    monkeypatch.setattr(tuning, "RUNGS", (1, 4, 9))  # 3 steps an epoch
+    settings = quick(epochs=4)
+    trials_of(settings, tmp_path)
+    kill_at(monkeypatch, recipe.PaperRecipe, "_descend", 4)
+    stages.train(CLASSES, settings, tmp_path, tmp_path)
+    monkeypatch.undo()
+    tuned = Run(tmp_path)
+    chosen = json.loads((tmp_path / "choice.json").read_text())["hyperparameters"]
+    anew = learn(CLASSES, quick(epochs=4, hyperparameters=chosen), tmp_path / "anew")
+    assert len(anew.training) == 4
+    pd.testing.assert_frame_equal(tuned.training, anew.training, check_exact=True)
+    pd.testing.assert_frame_equal(tuned.moments, anew.moments, check_exact=True)
 
 
 def test_tuning_survives_a_kill_and_a_torn_line(run, tmp_path, monkeypatch):

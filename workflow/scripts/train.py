@@ -10,6 +10,7 @@ with logged(snakemake.log[0]):
     settings = Settings(**snakemake.params.settings)
     state, folder = Path(snakemake.params.state), Path(snakemake.output.choice).parent
     basis = next(map(Path, snakemake.input.basis), None)
-    for stage, code in ((choose, snakemake.params.tuning_code), (train, snakemake.params.code)):
-        marked = edition(code, snakemake.input.digests)
-        stage(classes, settings, state, folder, basis=basis, code=marked)
+    code = edition(snakemake.params.code, snakemake.input.digests)
+    tuning_code = edition(snakemake.params.tuning_code, snakemake.input.digests)
+    choose(classes, settings, state, folder, basis=basis, code=tuning_code)
+    train(classes, settings, state, folder, basis=basis, code=code, tuning_code=tuning_code)

@@ -1,6 +1,7 @@
 """A small ordinary CNN, with the usual means of training it well."""
 
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 import torch
@@ -16,7 +17,8 @@ from c3nn.learn.training import validation_scores
 from c3nn.seeds import stream
 
 WIDTHS = (16, 32, 32, 64)
-EPOCHS = 30
+# Training lasts for this many epochs, or until about this many maps have been shown.
+EPOCHS, MAPS_SHOWN = 30, 80_000
 BATCH = 32
 PEAK_RATE = 3e-3
 
@@ -33,21 +35,24 @@ class Network(nn.Module):
         super().__init__()
         variances, axes = torch.linalg.eigh(covariance)
         variances = variances.clamp(min=1e-10 * float(variances.max()))
-        self.register_buffer("whitening", (axes / variances.sqrt()).T.float()[..., None, None])
+        self.register_buffer("whitening", (axes / variances.sqrt()).T.float())
         layers: list[nn.Module] = []
         for before, after in pairwise([len(covariance), *WIDTHS]):
             layers += [
                 nn.Conv2d(before, after, 3, 2, 1, bias=False),
                 nn.BatchNorm2d(after),
-                nn.ReLU(),
+                nn.ReLU(inplace=True),
             ]
+        self.first = cast(nn.Conv2d, layers.pop(0)).weight
         # Averages differ little between maps, so they are normalised too.
         head = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.BatchNorm1d(WIDTHS[-1])]
         self.layers = nn.Sequential(*layers, *head, nn.Linear(WIDTHS[-1], 1))
 
     def forward(self, maps: Tensor) -> Tensor:
-        maps = maps.nan_to_num().contiguous(memory_format=torch.channels_last)
-        return self.layers(nn.functional.conv2d(maps, self.whitening)).squeeze(1)
+        maps = maps.contiguous(memory_format=torch.channels_last).nan_to_num()
+        # Whitening the first kernel is the same as whitening every map, and far cheaper.
+        kernel = torch.einsum("ojyx,jk->okyx", self.first, self.whitening)
+        return self.layers(nn.functional.conv2d(maps, kernel, stride=2, padding=1)).squeeze(1)
 
 
 def cnn(data: Data, settings: Settings) -> np.ndarray:
@@ -57,8 +62,9 @@ def cnn(data: Data, settings: Settings) -> np.ndarray:
         torch.manual_seed(int(rng.integers(2**62)))
         network = Network(data.sample_covariance()).to(best_device())
     steps = -(-len(data.train) // BATCH)
+    epochs = min(EPOCHS, -(-MAPS_SHOWN // len(data.train)))
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, PEAK_RATE, EPOCHS * steps)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, PEAK_RATE, epochs * steps)
     weights = np.zeros(len(data.labels))
     weights[data.train] = steps * balance(data.labels[data.train])
 
@@ -68,7 +74,7 @@ def cnn(data: Data, settings: Settings) -> np.ndarray:
         return in_batches.double().numpy()
 
     kept = []
-    for _ in trange(EPOCHS, desc="training", unit="epoch", disable=None):
+    for _ in trange(epochs, desc="training", unit="epoch", disable=None):
         network.train()
         batches = [np.sort(rows) for rows in np.array_split(rng.permutation(data.train), steps)]
         for rows, maps in zip(batches, data.batches(lambda maps: maps, batches), strict=True):
