@@ -4,10 +4,12 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+import pandas as pd
 from PIL import Image
 
 from c3nn.errors import InputError
 from c3nn.files import whole
+from c3nn.learn.results import write_table
 
 LIMIT_BYTES = 5_000_000
 
@@ -15,8 +17,9 @@ LIMIT_BYTES = 5_000_000
 def write(results: Path, kept: Iterable[Path], out: Path) -> None:
     """Copy the `kept` files and folders, at their paths within `results`, to `out`.
 
-    Pictures are reduced to a palette, which plots bear well.
+    Pictures are reduced to a palette, which plots bear well. costs.csv is added.
     """
+    write_table(out / "costs.csv", costs(results / "benchmarks"))
     files = [file for path in kept for file in (path.glob("[!.]*") if path.is_dir() else [path])]
     size = 0
     for file in files:
@@ -33,3 +36,15 @@ def write(results: Path, kept: Iterable[Path], out: Path) -> None:
             f"{out}: would hold {size / 1e6:.1f} MB, over the limit of {LIMIT_BYTES / 1e6:g} MB; "
             "name fewer experiments with `only`"
         )
+
+
+def costs(benchmarks: Path) -> pd.DataFrame:
+    """Each rule's jobs, the sum of their seconds, and the most memory that one held, in MB."""
+    jobs = pd.concat(
+        pd.read_table(file).assign(rule=Path(file.relative_to(benchmarks).parts[0]).stem)
+        for file in sorted(benchmarks.rglob("*.tsv"))
+    )
+    # A job that ends before it is first sampled has no figure for memory.
+    jobs["max_rss"] = pd.to_numeric(jobs["max_rss"], errors="coerce")
+    totals = {"jobs": ("s", "size"), "seconds": ("s", "sum"), "peak_mb": ("max_rss", "max")}
+    return jobs.groupby("rule").agg(**totals).round().reset_index()

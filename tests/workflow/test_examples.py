@@ -35,7 +35,11 @@ def test_each_example_gains_a_row_in_figure_8(unbroken, tmp_path):
     kept = [file for file in (project.results / "snapshot").rglob("[!.]*") if file.is_file()]
     inner = {file.relative_to(project.results / "snapshot").as_posix() for file in kept}
     assert {"figure8.png", "figure8.csv", "sigma8/summary.json", "baselines.png"} < inner
-    assert all((project.results / path).is_file() for path in inner)
+    assert all((project.results / path).is_file() for path in inner - {"costs.csv"})
+    costs = read_table(project.results / "snapshot/costs.csv").set_index("rule")
+    assert (costs["jobs"]["train"], costs["jobs"]["figure8"]) == (len(rows), 1)
+    rivals = contest["seconds"][1:].sum()
+    assert costs["seconds"]["rival"] == pytest.approx(rivals, abs=1)
 
 
 def test_new_contents_of_a_users_file_reach_the_summary(tmp_path):
