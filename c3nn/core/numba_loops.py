@@ -14,7 +14,7 @@ from c3nn.core.torch_loops import Taps, pairs_of
 WORKING_SET = 2**20  # numbers in one chunk's planes: few enough to stay in cache
 CHUNKS = 8  # in a task
 MOST_MAPS = 64  # in a task, so that a batch of small maps is still shared among threads
-BLOCK = 256  # pixels whose every order fits in the fastest cache
+BLOCK = 1024  # pixels in one run: enough to outweigh a call, and every order still fits in cache
 ROWS = 8  # of a spectrum, read in one run
 
 run = side_by_side
@@ -69,7 +69,7 @@ def _raise_powers(
     count, channels, height, width = maps.shape
     planes, order, pitch = len(powers), len(bands), powers.shape[4]
     flat = powers.reshape(planes, count, channels, -1)
-    step = max(1, 8 * BLOCK // pitch)  # several rows at once, since long loops vectorise best
+    step = max(1, 2 * BLOCK // pitch)  # several rows at once, since long loops vectorise best
     base, spare = np.zeros(step * pitch, maps.dtype), np.zeros((2, step * pitch), maps.dtype)
     strips = np.empty((order, bands.shape[3], width))
     runs = np.append(np.flatnonzero(np.diff(band_x)) + 1, width)
@@ -123,8 +123,8 @@ def _flat(planes: ndarray) -> ndarray:
 @finite_kernel
 def _mix(filters: ndarray, spectra: ndarray, mixed: ndarray) -> None:
     count, channels, modes = spectra.shape
-    for start in range(0, modes, 8 * BLOCK):
-        part = slice(start, start + 8 * BLOCK)
+    for start in range(0, modes, 2 * BLOCK):
+        part = slice(start, start + 2 * BLOCK)
         for d in range(count):
             for a in range(len(filters)):
                 total = mixed[d, a, part]

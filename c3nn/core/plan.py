@@ -62,7 +62,7 @@ def make_plan(
     )
 
     total = ranked.shape[1]
-    counts = np.unique(np.minimum([0, 1, 5, 9, 13, 21, *2 ** np.arange(5, 13), total], total))
+    counts = np.unique(np.minimum([*range(6), 9, 13, 21, *2 ** np.arange(5, 13), total], total))
     gross = _gross(ranked, counts, tails, signal)
     options = [
         (_cost(count, total, filters, channels, order) * kind.itemsize, index, kind, error)
