@@ -30,7 +30,7 @@ START_MAPS, START_STEPS = 1024, 6  # what each start is given to prove itself
 PATIENCE = 3  # epochs with no better validation loss
 # A step is not worth its pass if it promises less than this, in nats summed over the maps, or less
 # than this share of the loss.
-LEAST_GAIN, LEAST_SHARE = 0.1, 2e-4
+LEAST_GAIN, LEAST_SHARE = 0.1, 5e-4
 # A moment depends on its n largest weights however small they are, and vanishes with them. So a
 # step may divide a weight by at most 10, and none falls below a floor.
 LEAST_FACTOR, FLOOR = 0.1, 1e-15
@@ -85,7 +85,7 @@ class GaussNewton(Training):
     def _epoch(self) -> None:
         before = self._point if self.history else None
         if before is None:
-            self._point = self._best_start()
+            self._point, self._damping = self._best_start()
         else:
             self._point, self._damping = self._advance(before, self._damping)
         point = self._point
@@ -103,7 +103,8 @@ class GaussNewton(Training):
             or self._has_converged(point, self._damping)
         )
 
-    def _best_start(self) -> Point:
+    def _best_start(self) -> tuple[Point, float]:
+        """The best start, on all training maps, and the damping that its steps had earned."""
         rows = self.data.sample(START_MAPS, self.settings.seed)
         ends = []
         for theta in tqdm(self._starts(), "trying starts", leave=False, disable=None):
@@ -111,10 +112,10 @@ class GaussNewton(Training):
             for _ in range(START_STEPS):
                 if not self._has_converged(point, damping):
                     point, damping = self._advance(point, damping)
-            ends.append(point)
-        best = min(ends, key=lambda point: point.loss)
+            ends.append((point, min(damping, 1.0)))
+        best, damping = min(ends, key=lambda end: end[0].loss)
         whole = len(rows) == len(self.data.train)
-        return best if whole else self._linearise(best.theta, self.data.train)
+        return best if whole else self._linearise(best.theta, self.data.train), damping
 
     def _starts(self) -> list[np.ndarray]:
         """Gaussians from a pixel wide to the filter's radius, roughened so that filters differ."""
