@@ -50,7 +50,7 @@ def pruned(data, settings):
     with TemporaryDirectory() as state:
         journal = Path(state, "study.journal")
         tuning.run_trials(data, settings, journal)
-        return tuning.best_trial(settings, tuning.trial_table(settings, journal))[1]
+        return tuning.winner(data, settings, journal)[1]
 
 
 def to_the_end(data, settings):

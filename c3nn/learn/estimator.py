@@ -18,7 +18,7 @@ from c3nn.learn.results import columns
 from c3nn.learn.round_one import round_one
 from c3nn.learn.round_two import RoundTwo
 from c3nn.learn.settings import Settings, settings_from_options
-from c3nn.learn.tuning import best_trial, run_trials, trial_table
+from c3nn.learn.tuning import run_trials, winner
 from c3nn.maps.mapset import MapSet, Selection
 
 
@@ -101,7 +101,7 @@ class C3NNClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             journal = Path(state, "study.journal")
             if settings.tuned:
                 run_trials(data, settings, journal)
-                architecture, hyperparameters = best_trial(settings, trial_table(settings, journal))
+                architecture, hyperparameters = winner(data, settings, journal)
             training, moments = round_one(
                 data, architecture, hyperparameters, settings, journal=journal
             )

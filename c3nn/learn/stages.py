@@ -21,7 +21,7 @@ from c3nn.learn.round_one import round_one
 from c3nn.learn.round_two import RoundTwo
 from c3nn.learn.settings import Architecture, Hyperparameters, Settings
 from c3nn.learn.splits import SPLITS
-from c3nn.learn.tuning import TRIAL_COLUMNS, best_trial, run_trials, trial_table
+from c3nn.learn.tuning import TRIAL_COLUMNS, run_trials, trial_table, winner
 from c3nn.maps.mapset import MapSet
 
 Classes = tuple[MapSet, MapSet]
@@ -56,9 +56,10 @@ def choose(
     trials = pd.DataFrame(columns=TRIAL_COLUMNS)
     model, hyperparameters = settings.model, settings.hyperparameters
     if settings.tuned:
-        journal = _journal(Data(classes, settings), settings, state, basis, code)
+        data = Data(classes, settings)
+        journal = _journal(data, settings, state, basis, code)
         trials = trial_table(settings, journal)
-        model, hyperparameters = best_trial(settings, trials)
+        model, hyperparameters = winner(data, settings, journal, basis)
     write_table(folder / "trials.csv", trials)
     choice = {
         "model": model.model_dump(),

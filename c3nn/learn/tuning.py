@@ -26,6 +26,7 @@ from c3nn.seeds import stream
 
 RUNGS = (6, 24, 96)  # in steps
 FEWEST_EPOCHS = 3  # to the last rung, so that φ has had its say
+SLOWER = 4  # times as much learning rate left as any trial ahead, to stay in the race
 FEWEST_SCORED = 512  # maps to which a head is fitted
 TRIAL_COLUMNS = [
     *("trial", "state", "validation_loss", "validation_accuracy", "epochs"),
@@ -68,13 +69,34 @@ def trial_table(settings: Settings, journal: Path) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=TRIAL_COLUMNS)
 
 
-def best_trial(settings: Settings, trials: pd.DataFrame) -> tuple[Architecture, Hyperparameters]:
-    """The settings of the complete trial with the least validation loss."""
-    complete = trials[trials["state"] == "complete"]
+def winner(
+    data: Data, settings: Settings, journal: Path, basis: Path | None = None
+) -> tuple[Architecture, Hyperparameters]:
+    """The settings of the best complete trial.
+
+    One that is behind at the last rung may only be slower than the leader. If it has far more of
+    its learning rate left, both are trained to their ends and judged there.
+    """
+    trials = trial_table(settings, journal)
+    complete = trials[trials["state"] == "complete"].sort_values("validation_loss")
     if complete.empty:
         reasons = "; ".join(trials["reason"].dropna()[:3])
         raise InputError(f"none of the {len(trials)} tuning trials succeeded: {reasons}")
-    return _settings_from(settings, complete.sort_values("validation_loss").to_dict("records")[0])
+    left = (complete["phi"] ** complete["epochs"]).to_numpy()
+    slower = left > SLOWER * np.maximum.accumulate([0, *left[:-1]])
+    slower[0] = True
+    finalists = [_settings_from(settings, row) for row in complete[slower].to_dict("records")]
+
+    def final_loss(finalist: tuple[Architecture, Hyperparameters]) -> float:
+        model = new_model(data, finalist[0], settings.seed, basis)
+        training = PaperRecipe(data, model, finalist[1], settings)
+        try:
+            training.run(trial_end(journal, *finalist))
+        except Diverged:
+            return np.inf
+        return score(training)["validation_loss"]
+
+    return min(finalists, key=final_loss) if len(finalists) > 1 else finalists[0]
 
 
 def score(training: PaperRecipe) -> dict[str, float]:

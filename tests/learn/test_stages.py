@@ -115,6 +115,26 @@ def test_the_winner_goes_on_from_its_trial_and_ends_as_if_trained_anew(tmp_path,
     pd.testing.assert_frame_equal(tuned.moments, anew.moments, check_exact=True)
 
 
+def test_a_slow_trial_that_ends_better_beats_the_leader_at_the_last_rung(tmp_path, monkeypatch):
+    monkeypatch.setattr(tuning, "RUNGS", (1, 4, 9))
+    monkeypatch.setattr("optuna.Trial.should_prune", lambda _: False)
+    draws = iter([{"learning_rate": 0.06, "phi": 0.05}, {"learning_rate": 0.01, "phi": 1.0}])
+
+    def suggest(trial, settings):
+        drawn = next(draws) | {"gamma": 1e-3}
+        chosen = {name: trial.suggest_float(name, value, value) for name, value in drawn.items()}
+        chosen["optimizer"] = trial.suggest_categorical("optimizer", ["Adam"])
+        return tuning._settings_from(settings, chosen)
+
+    monkeypatch.setattr(tuning, "suggest", suggest)
+    monkeypatch.setattr(tuning, "_first_guess", lambda _: {})
+    classes, settings = pair(blurred(1), blurred(1.2, seed=1)), quick(trials=2, epochs=30)
+    stages.tune(classes, settings, tmp_path)
+    stages.choose(classes, settings, tmp_path, tmp_path)
+    assert Run(tmp_path).trials["validation_loss"].argmin() == 0
+    assert json.loads((tmp_path / "choice.json").read_text())["hyperparameters"]["phi"] == 1
+
+
 def test_tuning_survives_a_kill_and_a_torn_line(run, tmp_path, monkeypatch):
     kill_at(monkeypatch, tuning, "record_trial", 3)
     with pytest.raises(KeyboardInterrupt):
