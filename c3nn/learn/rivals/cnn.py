@@ -18,7 +18,7 @@ from c3nn.seeds import stream
 
 WIDTHS = (16, 32, 32, 64)
 # Training lasts for this many epochs, or until about this many maps have been shown.
-EPOCHS, MAPS_SHOWN = 30, 80_000
+EPOCHS, MAPS_SHOWN = 30, 50_000
 BATCH = 32
 PEAK_RATE = 3e-3
 
