@@ -100,7 +100,9 @@ def test_the_spectrum_of_a_source_plane_is_limbers(limber):
 
 
 def test_lightcones_have_no_mean_and_near_bins_are_most_skewed(cone):
-    sky = pixels(skies.open_shard(lightcone(), cone / "prepared.npz", 0).read(0))
+    drawn = skies.open_shard(lightcone(), cone / "prepared.npz", 0).read(0)
+    assert not drawn.alm[:, 0].any()
+    sky = pixels(drawn)
     assert (np.abs(sky.mean(axis=1)) < 1e-4 * sky.std(axis=1)).all()
     skewness = skew(sky, axis=1)
     assert (np.diff(skewness) < 0).all() and skewness[-1] > 0.05
