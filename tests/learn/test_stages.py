@@ -5,9 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from safetensors.numpy import load_file
 from toys import blurred, kill_at, learn, pair, quick
 
 import c3nn
+from c3nn.core.filter import ring_basis
 from c3nn.errors import InputError
 from c3nn.learn import recipe, stages, tuning
 from c3nn.learn.data import Data
@@ -151,6 +153,17 @@ def test_more_trials_continue_the_study_and_another_space_does_not(run, tmp_path
     pd.testing.assert_frame_equal(trials_of(quick(), tmp_path), run.trials)
     monkeypatch.undo()
     assert trials_of(quick(search={"gamma": (20, 30)}), tmp_path)["gamma"].between(20, 30).all()
+
+
+def test_another_basis_in_the_same_folder_starts_another_study(tmp_path):
+    on_the_centre = np.zeros((3, 5, 5))
+    on_the_centre[:, 2, 2] = 1
+    for rings, weights in ((ring_basis(5), 25), (on_the_centre, 1)):
+        np.save(tmp_path / "basis_5.npy", rings)
+        stages.tune(CLASSES, quick(), tmp_path, basis=tmp_path)
+        for stage in (stages.choose, stages.train):
+            stage(CLASSES, quick(), tmp_path, tmp_path, basis=tmp_path)
+        assert np.count_nonzero(load_file(tmp_path / "round_one.safetensors")["weights"]) == weights
 
 
 def test_workers_share_one_study(tmp_path):
