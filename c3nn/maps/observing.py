@@ -18,14 +18,15 @@ _BEAM_FLOOR = 1e-3
 _LEAST_COVER = 0.01
 
 
-def beam(fwhm_arcmin: float, nside: int) -> np.ndarray:
+def beam(fwhm_arcmin: float, nside: int, lmax: int | None = None) -> np.ndarray:
     """exp(−ℓ(ℓ + 1)σ²/2) from ℓ = 0, for as long as it matters and the pixels resolve it.
 
-    With no beam to damp them, multipoles beyond 2·nside would count their aliases twice.
+    With no beam to damp them, multipoles beyond 2·nside would count their aliases twice. A sky
+    that ends at `lmax` ends the window there, so that its noise is seen as its signal is.
     """
     ell = np.arange(3 * nside if fwhm_arcmin else 2 * nside + 1)
     window = np.exp(-ell * (ell + 1) * (fwhm_arcmin * ARCMIN / FWHM_PER_SIGMA) ** 2 / 2)
-    return window[window > _BEAM_FLOOR]
+    return window[window > _BEAM_FLOOR][: lmax and lmax + 1]
 
 
 def noise_power(observation: Observation, channels: int) -> np.ndarray:
@@ -97,12 +98,10 @@ def _observe_pixels(
 def _observe_harmonics(
     alm: np.ndarray, /, nside: int, fwhm: float, power: float, rng: np.random.Generator
 ) -> np.ndarray:
-    window = beam(fwhm, nside)
-    if not fwhm:
-        sky = harmonics.synthesise(harmonics.multiply(alm, window), nside)
-        return _observe_pixels(sky, nside, fwhm, power, rng)
-    window = window[: harmonics.lmax_of(alm) + 1]  # signal and noise are seen through one window
+    window = beam(fwhm, nside, harmonics.lmax_of(alm))
     alm = harmonics.multiply(alm, window)
+    if not fwhm:
+        return _observe_pixels(harmonics.synthesise(alm, nside), nside, fwhm, power, rng)
     if power:
         # White noise in the pixels is white in the harmonics too, and this saves a transform.
         alm += harmonics.draw(power * window**2, rng)

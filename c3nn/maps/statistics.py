@@ -36,9 +36,8 @@ def sky_statistics(
     spectra = model["spectra"]
     noise = np.diag(noise_power(observation, len(spectra)))[..., None]
     if observation.smoothing or isinstance(source, Lightcone):  # these pass through harmonics
-        window = beam(observation.smoothing, source.nside)
-        if isinstance(source, Lightcone):
-            window = window[: source.band_limit + 1]
+        lmax = source.band_limit if isinstance(source, Lightcone) else None
+        window = beam(observation.smoothing, source.nside, lmax)
         spectra = np.pad(spectra, [(0, 0), (0, 0), (0, len(window))])[..., : len(window)]
         spectra = (spectra + noise) * window**2 if observation.smoothing else spectra
 

@@ -1,11 +1,11 @@
 """A small ordinary CNN, with the usual means of training it well."""
 
 from itertools import pairwise
-from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.func import functional_call
 from torch.nn.functional import binary_cross_entropy_with_logits
 from tqdm import trange
 
@@ -43,7 +43,7 @@ class Network(nn.Module):
                 nn.BatchNorm2d(after),
                 nn.ReLU(inplace=True),
             ]
-        self.first = cast(nn.Conv2d, layers.pop(0)).weight
+        self.first = layers.pop(0)
         # Averages differ little between maps, so they are normalised too.
         head = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.BatchNorm1d(WIDTHS[-1])]
         self.layers = nn.Sequential(*layers, *head, nn.Linear(WIDTHS[-1], 1))
@@ -51,8 +51,8 @@ class Network(nn.Module):
     def forward(self, maps: Tensor) -> Tensor:
         maps = maps.contiguous(memory_format=torch.channels_last).nan_to_num()
         # Whitening the first kernel is the same as whitening every map, and far cheaper.
-        kernel = torch.einsum("ojyx,jk->okyx", self.first, self.whitening)
-        return self.layers(nn.functional.conv2d(maps, kernel, stride=2, padding=1)).squeeze(1)
+        kernel = torch.einsum("ojyx,jk->okyx", self.first.weight, self.whitening)
+        return self.layers(functional_call(self.first, {"weight": kernel}, maps)).squeeze(1)
 
 
 def cnn(data: Data, settings: Settings) -> np.ndarray:
