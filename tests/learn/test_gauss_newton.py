@@ -5,10 +5,13 @@ from pydantic import ValidationError
 from scipy.optimize import minimize
 from toys import blurred, kill_at, learn, pair, quick
 
+from c3nn.core.filter import ring_basis
 from c3nn.interpret.stages import interpret
 from c3nn.learn import gauss_newton
 from c3nn.learn.data import Data
-from c3nn.learn.gauss_newton import GaussNewton
+from c3nn.learn.gauss_newton import STIFFNESS, GaussNewton, step_from
+from c3nn.learn.objective import Objective
+from c3nn.learn.starts import HALO, cores_in_halos
 from c3nn.learn.training import new_model
 from c3nn.report.experiment import Experiment
 from c3nn.report.sentences import finding, remarks
@@ -32,34 +35,34 @@ def run(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def trainer():
+def objective():
     settings = quick(trainer="gauss_newton", model={"size": 5, "order": 3, "filters": 2})
     units = np.array([1, 1e-3])[:, None, None]
     data = Data(pair(*(each.maps[:60] * units for each in CLASSES)), settings)
-    return GaussNewton(data, new_model(data, settings.model, 0, None).double(), settings)
+    return Objective(data, new_model(data, settings.model, 0, None).double())
 
 
 THETA = np.random.default_rng(1).uniform(0.2, 1, (2, 2, 3))
 
 
-def test_the_gradient_is_that_of_the_loss_under_its_best_head(trainer):
+def test_the_gradient_is_that_of_the_loss_under_its_best_head(objective):
     def at(theta):
-        return trainer._linearise(theta, trainer.data.train)
+        return objective.at(theta, objective.data.train)
 
     steps = 1e-3 * np.eye(THETA.size).reshape(-1, *THETA.shape)
     differences = np.array([at(THETA + s).loss - at(THETA - s).loss for s in steps]) / 2e-3
     np.testing.assert_allclose(at(THETA).gradient, differences, atol=0.01 * abs(differences).max())
 
 
-def test_shrinking_a_filter_does_not_lower_the_loss_and_concentrating_it_does(trainer):
-    whole, shrunk = (trainer._linearise(THETA * f, trainer.data.train) for f in (1, 1 / 64))
+def test_shrinking_a_filter_does_not_lower_the_loss_and_concentrating_it_does(objective):
+    whole, shrunk = (objective.at(THETA * f, objective.data.train) for f in (1, 1 / 64))
     assert shrunk.loss == pytest.approx(whole.loss, rel=1e-6)
-    assert trainer._penalty(THETA * [1, 0.1, 0.1])[0] < trainer._penalty(THETA)[0]
+    assert objective.penalty(THETA * [1, 0.1, 0.1])[0] < objective.penalty(THETA)[0]
 
 
-def test_a_step_is_the_minimum_of_the_damped_model_within_its_bounds(trainer):
-    point, theta = trainer._linearise(THETA, trainer.data.train), THETA.ravel()
-    damped = point.curvature + 0.01 * np.diag(point.curvature.diagonal())
+def test_a_step_is_the_minimum_of_the_damped_model_within_its_bounds(objective):
+    point, theta = objective.at(THETA, objective.data.train), THETA.ravel()
+    damped = point.curvature + 0.01 * np.diag(point.curvature.diagonal() + STIFFNESS * point.strain)
     held = (THETA.max(axis=(1, 2), keepdims=True) == THETA).ravel()
     bounds = [(0, 0) if h else (-0.9 * t, None) for h, t in zip(held, theta, strict=True)]
     move = minimize(
@@ -71,7 +74,7 @@ def test_a_step_is_the_minimum_of_the_damped_model_within_its_bounds(trainer):
     ).x
     expected = (theta + move).reshape(THETA.shape)
     expected /= expected.max(axis=(1, 2), keepdims=True)
-    np.testing.assert_allclose(point.step(0.01)[0], expected, atol=1e-4)
+    np.testing.assert_allclose(step_from(point, 0.01).theta, expected, atol=1e-4)
 
 
 def test_it_finds_a_planted_separation(run):
@@ -79,6 +82,17 @@ def test_it_finds_a_planted_separation(run):
     assert (run.summary["trainer"], run.summary["hyperparameters"]) == ("gauss_newton", None)
     interpret(CLASSES, run.folder)
     assert "at a separation of 3 pixels" in finding(Experiment(run.folder))
+
+
+def test_a_start_keeps_each_filters_largest_weights_in_a_faint_halo():
+    basis = ring_basis(5)
+    two, three = cores_in_halos(THETA, basis, order=4)
+    for start, count in ((two, 2), (three, 3)):
+        least = np.sort(THETA.reshape(2, -1))[:, -count, None, None]
+        np.testing.assert_array_equal(start > 1, least <= THETA)
+        halo = np.tensordot(start % 1, basis, 1)
+        np.testing.assert_allclose(halo.sum(axis=(1, 2, 3)), HALO)
+    assert len(cores_in_halos(THETA, basis, order=1)) == 1
 
 
 def test_the_report_says_when_the_signal_is_at_one_pixel(tmp_path):

@@ -1,0 +1,134 @@
+"""What Gauss-Newton minimises, and its quadratic model from one pass over the maps.
+
+    L(θ) = min over the head of [crossentropy + λ Σ|β|] + (SPARSITY / maps) Σ_α ‖w_α‖₁ / ‖w_α‖₂
+
+The moments are standardised, so the fit is blind to a filter's scale, and so is this penalty:
+(‖w‖₁ / ‖w‖₂)² is the number of pixels that share the weight. θ ≥ 0, which makes w linear in θ.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.special import expit
+from torch import Tensor
+
+from c3nn.core.functional import moments, moments_and_slopes
+from c3nn.core.model import C3NN, mean_and_scale, standardize
+from c3nn.learn.data import Data
+from c3nn.learn.path import Head, Lasso
+from c3nn.learn.scores import accuracy, cross_entropy
+from c3nn.learn.training import validation_scores
+
+SPARSITY = 0.3
+
+
+@dataclass(frozen=True)
+class Point:
+    """L at `theta` on some rows, under its best head, and its quadratic model there."""
+
+    theta: np.ndarray  # (A, K, rings), in units of each channel's rms
+    rows: np.ndarray
+    loss: float
+    gradient: np.ndarray  # (A K rings,)
+    curvature: np.ndarray  # (A K rings, A K rings)
+    strain: np.ndarray  # (A K rings,) Σ_n var(∂cⁿ/∂θ) / var(cⁿ), between maps
+    head: Head
+    statistics: tuple[Tensor, Tensor]  # the moments' mean and scale
+    scores: dict[str, float]
+
+
+class Objective:
+    """L for the filters of `model`, which is left as it is."""
+
+    def __init__(self, data: Data, model: C3NN) -> None:
+        self.data, self.model = data, model
+        self.basis = model.filter.basis.double().numpy(force=True)
+        rms = data.sample_covariance().diagonal().sqrt().numpy()
+        rms = np.where(rms > 0, rms, rms.max() or 1.0)[:, None]
+        self._units = rms.max() / rms
+
+    def at(self, theta: np.ndarray, rows: np.ndarray) -> Point:
+        """One pass over the maps in `rows`."""
+        features, slopes, statistics = self._measure(theta, rows)
+        lasso = Lasso(features, self.data.labels[rows])
+        head = lasso.solve(lasso.last_penalty, list(range(features.shape[1])))
+        logits = head.logits(features)
+        entropy = cross_entropy(logits, lasso.labels, lasso.weights)
+        logit_slopes = _logit_slopes(slopes, features, head.coefficients)
+
+        # The head follows the filter, so only what it cannot absorb curves the loss.
+        chance = expit(logits)
+        root = np.sqrt(lasso.weights * np.maximum(chance * (1 - chance), 1e-12))[:, None]
+        used = np.c_[features[:, head.coefficients != 0], np.ones(len(rows))]
+        absorbed = np.linalg.qr(root * used)[0]
+        left = root * logit_slopes - absorbed @ (absorbed.T @ (root * logit_slopes))
+
+        penalty, penalty_slopes = self.penalty(theta)
+        return Point(
+            theta=theta,
+            rows=rows,
+            loss=entropy + head.penalty * abs(head.coefficients).sum() + penalty,
+            gradient=(lasso.weights * (chance - lasso.labels)) @ logit_slopes + penalty_slopes,
+            curvature=left.T @ left,
+            strain=slopes.var(axis=0).sum(axis=1).ravel(),
+            head=head,
+            statistics=statistics,
+            scores={"train_loss": entropy, "train_accuracy": float(accuracy(logits, lasso.labels))},
+        )
+
+    def penalty(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
+        """The sparsity penalty and its gradient."""
+        rings = self.basis.reshape(len(self.basis), -1)
+        overlap = theta @ (rings @ rings.T)
+        first = (theta * rings.sum(axis=1)).sum(axis=(1, 2), keepdims=True)
+        second = np.sqrt((theta * overlap).sum(axis=(1, 2), keepdims=True))
+        strength = SPARSITY / len(self.data.train)
+        slopes = rings.sum(axis=1) / second - first * overlap / second**3
+        return strength * float((first / second).sum()), strength * slopes.ravel()
+
+    def validate(self, point: Point) -> dict[str, float]:
+        """The validation maps' loss and accuracy under the point's filter and head."""
+        model = self.model
+        weights = model.filter.weights(self.in_map_units(point.theta))
+        measured = self.data.measure(
+            lambda maps: moments(maps, weights, model.order, model.padding, mirrored=True),
+            self.data.validation,
+        )
+        features = standardize(measured.flatten(1), *point.statistics).numpy()
+        return validation_scores(self.data, point.head.logits(features))
+
+    def in_map_units(self, theta: np.ndarray) -> Tensor:
+        """`theta` as the model holds it."""
+        return self.model.filter.theta.new_tensor(theta * self._units)
+
+    def _measure(
+        self, theta: np.ndarray, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, tuple[Tensor, Tensor]]:
+        """Standardised moments (D, A N), ∂c/∂θ over c's scale (D, A, N, K rings), statistics."""
+        model = self.model
+        weights = model.filter.weights(self.in_map_units(theta))
+
+        def measure(maps: Tensor) -> Tensor:
+            basis = model.filter.basis
+            values, slopes = moments_and_slopes(maps, weights, basis, model.order, model.padding)
+            slopes = slopes * slopes.new_tensor(self._units)
+            return torch.cat([values[..., None], slopes.flatten(3)], dim=3)
+
+        measured = self.data.measure(measure, rows)
+        values, slopes = measured[..., 0].flatten(1), measured[..., 1:]
+        mean, scale = mean_and_scale(values)
+        slopes /= scale.where(scale > 0, torch.inf).view(*slopes.shape[1:3], 1)
+        return standardize(values, mean, scale).numpy(), slopes.numpy(), (mean, scale)
+
+
+def _logit_slopes(slopes: np.ndarray, features: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    """∂logit/∂θ as (D, A P), from the `slopes` (D, A, N, P) by each filter's own parameters.
+
+    The mean and scale that standardise the `features` (D, A N) move with θ too.
+    """
+    z, beta = features.reshape(slopes.shape[:3]), coefficients.reshape(slopes.shape[1:3])
+    stretch = np.einsum("dan,danp->anp", z, slopes) / len(z)
+    direct = np.einsum("an,danp->dap", beta, slopes)
+    through_scale = np.einsum("dan,anp->dap", z * beta, stretch)
+    return (direct - direct.mean(axis=0) - through_scale).reshape(len(z), -1)
