@@ -1,9 +1,8 @@
 """What 20 tuning trials cost, in epochs of one model, and what their winner scores.
 
-python benchmarks/tuning.py STORE_A STORE_B [--to-the-end] [--seeds N]
+python benchmarks/tuning.py STORE_A STORE_B [--to-the-end]
 
---to-the-end also runs 20 trials that are neither pruned nor cut short, and --seeds N the
-Gauss-Newton trainer from N seeds, all on the same split.
+--to-the-end also runs 20 trials that are neither pruned nor cut short, on the same split.
 """
 
 import argparse
@@ -16,7 +15,6 @@ import optuna
 
 from c3nn.learn import tuning
 from c3nn.learn.data import Data
-from c3nn.learn.gauss_newton import GaussNewton
 from c3nn.learn.recipe import PaperRecipe
 from c3nn.learn.round_two import RoundTwo
 from c3nn.learn.settings import Hyperparameters, Settings
@@ -72,7 +70,6 @@ def main():
     parser.add_argument(
         "--test", type=float, default=0.25, help="the fraction of skies for testing"
     )
-    parser.add_argument("--seeds", type=int, default=0)
     options = parser.parse_args()
     split = {"validation": 0.17, "test": options.test}
     settings = Settings(batch_size=options.batch_size, epochs=options.epochs, split=split)
@@ -97,11 +94,6 @@ def main():
         model = finish(start(data, settings, winner)).model
         print(f"{method.__name__} chose {winner}, and with its training took {since(began):.0f} s")
         report(method.__name__, model, seconds)
-    for seed in range(options.seeds):
-        began = time.perf_counter()
-        model = new_model(data, settings.model, seed, basis=None)
-        GaussNewton(data, model, settings.model_copy(update={"seed": seed})).run()
-        report(f"Gauss-Newton, seed {seed}", model, since(began))
 
 
 if __name__ == "__main__":
