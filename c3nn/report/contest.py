@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from c3nn.report.style import FAINT, INK, Plot, headed, logarithmic_x, styled, wrapped
+from c3nn.report.style import FAINT, INK, Plot, headed, logarithmic, styled, wrapped
 
 METHOD_NAMES = {
     "paper": "C3NN, the paper's recipe",
@@ -34,6 +34,6 @@ def plot_baselines(table: pd.DataFrame) -> Plot:
     accuracy.set_xlabel("Test accuracy [%], 95% interval")
     difference.set_xlabel("Ahead of the first row [points],\npaired 95% interval")
     time.set_xlabel("Tuning and training [s]")
-    logarithmic_x(time)
+    logarithmic(time)
     time.set_xlim(table["seconds"].min() / 2, table["seconds"].max() * 2)
     return headed(figure, f"Maps: {'; '.join(table['source'].unique())}")

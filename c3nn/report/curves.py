@@ -17,7 +17,7 @@ from c3nn.report.style import (
     Plot,
     legend,
     line_style,
-    logarithmic_x,
+    logarithmic,
     moment_label,
     styled,
 )
@@ -69,7 +69,7 @@ def plot_path(path: pd.DataFrame, summary: Summary) -> Plot:
         upper.yaxis.set_major_formatter("{x:g}")
     upper.set_ylabel("β [per standard deviation]")
     lower.set(xlabel="1/λ", ylabel="Accuracy [%]")
-    logarithmic_x(lower)
+    logarithmic(lower)
     return figure
 
 
@@ -152,7 +152,7 @@ def plot_tuning(trials: pd.DataFrame) -> Plot:
     for name, label in _KNOBS.items():
         panels[name].set_xlabel(label)
         if (trials[name] > 0).all():
-            logarithmic_x(panels[name])
+            logarithmic(panels[name])
     panels["trial"].set_xlabel("Trial")
     panels["trial"].xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     figure.supylabel("Validation loss [nats]", fontsize=10)

@@ -20,11 +20,13 @@ from c3nn.report.style import (
     legend,
     length_unit,
     line_style,
+    logarithmic,
     styled,
     wrapped,
 )
 
 _MOST_CHANNELS = 8
+_FAINTEST = 1e-8  # of a filter's largest weight, in its profile
 _RANKINGS = {
     "weight": "W",
     "weight_per_orientation": "W per orientation",
@@ -109,7 +111,10 @@ def plot_filters(weights: Any, pixel_arcmin: float | None = None) -> Plot:
             )[0]
             for k, plane in enumerate(kernel)
         ]
-        profile.set(ylabel="Weight", ylim=(0, None))
+        # The high orders can rest on weights that are far too faint to see in the picture.
+        peak = kernel.max() or 1.0
+        profile.set(ylabel="Weight", ylim=(max(kernel.min() / 2, _FAINTEST * peak), 2 * peak))
+        logarithmic(profile, "y")
     picture.set_xlabel("x [pixels]" if channels == 1 else "")
     profile.set_xlabel(f"Radius [{unit}]")
     if channels > 1:

@@ -112,10 +112,10 @@ def length_unit(pixel_arcmin: float | None) -> str:
     return f"pixels of {pixel_arcmin:.3g}′" if pixel_arcmin else "pixels"
 
 
-def logarithmic_x(axes: Axes) -> None:
-    """Make the x axis logarithmic, with labels that need no mathematics renderer."""
-    axes.set_xscale("log")
-    axis = axes.xaxis
+def logarithmic(axes: Axes, along: str = "x") -> None:
+    """Make an axis logarithmic, with labels that need no mathematics renderer."""
+    axes.set(**{f"{along}scale": "log"})
+    axis = getattr(axes, f"{along}axis")
     low, high = axis.get_data_interval()
     axis.set_major_locator(LogLocator(subs=(1,) if high > 30 * low else (1, 3)))
     axis.set_major_formatter(lambda value, _: _power_of_ten(value))

@@ -94,6 +94,14 @@ def test_figures_keep_dollars_as_text(folder):
     assert not name.get_parse_math()
 
 
+def test_a_filters_profile_shows_a_faint_halo():
+    weights = np.full((5, 5), 1e-6)
+    weights[2, 2] = 1
+    profile = report.plot_filters(weights).axes[1]
+    heights = (profile.transData - profile.transAxes).transform([(0, 1), (2, 1e-6)])[:, 1]
+    assert 1 > heights[0] > heights[1] > 0.02
+
+
 def test_table_3_sets_ours_beside_the_papers(folder):
     table = pd.read_csv(folder.parent / "tables" / "table3.csv")
     ours = report.Experiment(folder).summary["hyperparameters"]["gamma"]
