@@ -154,6 +154,8 @@ def _journal(data: Data, settings: Settings, state: Path, basis: Path | None, co
 
 def _key(data: Data, settings: Settings, basis: Path | None, *further: object) -> str:
     # A saved trial holds its basis, so another basis needs another study.
-    rings = basis is None or [file.read_bytes() for file in sorted(basis.glob("basis_*.npy"))]
+    rings = basis is None or [
+        hashlib.sha256(file.read_bytes()).hexdigest() for file in sorted(basis.glob("basis_*.npy"))
+    ]
     causes = (data.fingerprint, settings.epochs, settings.batch_size, settings.seed, rings)
     return hashlib.sha256(repr((causes, further)).encode()).hexdigest()[:16]
