@@ -51,7 +51,7 @@ def _commit() -> str | None:
         command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
         try:
             return subprocess.check_output(command, cwd=checkout, text=True).strip()
-        except (OSError, subprocess.CalledProcessError):
+        except OSError, subprocess.CalledProcessError:
             return None  # Compute nodes often have no git, which must not cost a result.
     for c3nn in metadata.distributions(name="c3nn"):
         origin = json.loads(c3nn.read_text("direct_url.json") or "{}")

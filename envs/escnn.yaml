@@ -13,4 +13,4 @@ dependencies:
       - py3nj==0.2.1
       - pymanopt==2.2.1
       - scipy==1.17.1
-      - torch==2.13.0
+      - torch==2.16.0

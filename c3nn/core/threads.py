@@ -9,15 +9,13 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from threading import Barrier
-from typing import TypeVar
 
 import torch
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
-
-def side_by_side(work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+def side_by_side[Task, Result](
+    work: Callable[[Task], Result], tasks: Iterable[Task]
+) -> list[Result]:
     """`work` of each task, in order, on as many threads as `torch.get_num_threads()`."""
     threads = torch.get_num_threads()
     return list(map(work, tasks) if threads == 1 else _pool(threads).map(work, tasks))

@@ -8,7 +8,7 @@ next, so each module keeps them in the kind of array that suits it.
 
 from collections.abc import Callable, Iterable
 from functools import reduce
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,9 +16,6 @@ from torch.nn.functional import one_hot, pad
 
 from c3nn.core.grid import Grid
 from c3nn.core.plan import EXPONENTS
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 WORKING_SET = 2**26  # numbers in one chunk's planes: enough to fill a GPU
 CHUNKS = 1  # in a task
@@ -33,7 +30,7 @@ class Taps(NamedTuple):
     shift: Tensor  # along the flattened plane, which wraps around
 
 
-def run(work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+def run[Task, Result](work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
     """`work` of each task."""
     return list(map(work, tasks))
 

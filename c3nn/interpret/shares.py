@@ -113,7 +113,7 @@ class _Parts:
                 continue
             for layout in _unordered(channels, pixels, self.size):
                 product = products(filters[row.filter - 1], channels, layout[None])[0]
-                down, across = map(_on_map, edges, (layout.imag, layout.real))
+                down, across = map(_on_map, edges, (layout.imag, layout.real), strict=True)
                 terms.append((index, down @ product @ across))
                 self.tuples.append((channels, layout))
         self.pairs = np.array(pairs, int).reshape(-1, 5).T

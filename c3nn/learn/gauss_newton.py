@@ -53,7 +53,7 @@ def step_from(point: Point, damping: float) -> Step:
     move = np.zeros_like(theta)
     if free.any():
         unit = np.sqrt(point.curvature.diagonal() + STIFFNESS * point.strain)[free]
-        scaled = point.curvature[np.ix_(free, free)] / unit / unit[:, None]
+        scaled = point.curvature[free][:, free] / unit / unit[:, None]
         root = cholesky(scaled + damping * np.eye(len(unit)))
         pull = solve_triangular(root, point.gradient[free] / unit, trans="T")
         # No step of the model reaches further than this, and a bound far beyond it would cost the

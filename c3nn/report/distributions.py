@@ -56,7 +56,7 @@ def plot_corner(
                     own[:, i], int(np.clip(len(own) ** 0.5, 8, 50)), limits[i]
                 )
                 axes.stairs(
-                    heights / max(1, heights.max()),
+                    heights / heights.max(initial=1),
                     edges,
                     color=colour,
                     linestyle=line_style(label),

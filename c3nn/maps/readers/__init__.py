@@ -21,7 +21,7 @@ def read_maps(
     mask: str | PathLike[str] | None = None,
     channels: int | None = None,
     ordering: str | None = None,
-) -> "MapSet":
+) -> MapSet:
     """One class of maps from a file, a folder, a glob or a map store. They stay on disk.
 
     Flat maps are (H, W), (maps, H, W) or (maps, channels, H, W) arrays in .npy, .npz, HDF5 or FITS

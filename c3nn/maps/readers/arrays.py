@@ -120,7 +120,7 @@ def mapped(path: Path, offset: int, dtype: np.dtype, shape: Shape) -> Callable[[
     missing = offset + prod(shape) * dtype.itemsize - path.stat().st_size
     if missing > 0:
         raise InputError(f"{path}: is truncated; {missing} bytes of its {shape} array are missing")
-    return partial(np.memmap, path, dtype, "r", offset, shape)
+    return lambda: np.memmap(path, dtype, "r", offset, shape)
 
 
 def byte_pieces(stream: IO[bytes] | BufferedIOBase, start: int) -> Iterator[bytes]:

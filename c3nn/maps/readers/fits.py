@@ -123,7 +123,7 @@ class _Columns:
     def __init__(self, path: Path, fields: list[tuple[int, int]]) -> None:
         self.path, self.fields = path, fields
 
-    def reshape(self, *shape: int) -> "_Columns":
+    def reshape(self, *shape: int) -> _Columns:
         return self
 
     def __getitem__(self, rows: np.ndarray) -> list[np.ndarray]:

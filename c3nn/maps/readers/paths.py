@@ -64,7 +64,7 @@ def reading(path: Path) -> Iterator[None]:
         if path.stat().st_size == 0:
             raise InputError(f"{path}: the file is empty")
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     # numpy, zipfile, zlib, h5py and astropy share no narrower base class.
     except Exception as error:
