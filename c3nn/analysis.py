@@ -10,14 +10,14 @@ from filelock import FileLock, Timeout
 from c3nn import provenance
 from c3nn.errors import InputError
 from c3nn.files import UNFINISHED, refuse_occupied
-from c3nn.interpret.stages import interpret
+from c3nn.interpret.interpretation import interpret
 from c3nn.learn import stages
 from c3nn.learn.data import Data
 from c3nn.learn.results import Run
 from c3nn.learn.settings import Settings
 from c3nn.maps.mapset import MapSet
 from c3nn.maps.masks import each_map
-from c3nn.report.stages import experiment_report
+from c3nn.report.writing import experiment_report
 
 
 def analyse(

@@ -6,7 +6,7 @@ from scipy.optimize import minimize
 from toys import blurred, kill_at, learn, pair, quick
 
 from c3nn.core.filter import ring_basis
-from c3nn.interpret.stages import interpret
+from c3nn.interpret.interpretation import interpret
 from c3nn.learn import gauss_newton
 from c3nn.learn.data import Data
 from c3nn.learn.gauss_newton import STIFFNESS, GaussNewton, step_from

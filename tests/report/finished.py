@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from c3nn.interpret.stages import interpret
+from c3nn.interpret.interpretation import interpret
 from c3nn.learn import stages
 from c3nn.learn.settings import Settings
 from c3nn.maps.mapset import MapSet

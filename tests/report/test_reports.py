@@ -14,10 +14,10 @@ from PIL import Image
 from report.finished import MARKUP, finish, map_sets, planted
 
 from c3nn import report
-from c3nn.interpret.stages import interpret
+from c3nn.interpret.interpretation import interpret
 from c3nn.maps.mapset import FieldStatistics
 from c3nn.report.sentences import cautions, narrowest_half, remarks
-from c3nn.report.stages import experiment_report, figure8, scale_report
+from c3nn.report.writing import experiment_report, figure8, scale_report
 
 NAMES = (MARKUP, "=$5 or $6^")
 

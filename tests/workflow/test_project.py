@@ -48,7 +48,7 @@ def test_every_rule_declares_what_a_cluster_and_a_rerun_need():
     for name, body in rules.items():
         declared = set(re.findall(r"^    (\w+):", body, re.M))
         assert declared >= {"log", "benchmark", "conda", "threads", "resources"}, name
-        assert f'code=code("{name}")' in body and f'"../scripts/{name}.py"' in body
+        assert f'revision=REVISIONS["{name}"]' in body and f'"../scripts/{name}.py"' in body
 
 
 def test_provenance_finds_the_seeds_versions_and_commit():

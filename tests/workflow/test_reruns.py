@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from c3nn.workflow.fingerprint import PACKAGE
+import c3nn
 from workflow.projects import Project
 
 OVERVIEW = {"figure8": set(), "report_scale": set(), "all": set()}
@@ -16,7 +16,7 @@ LEARNING = ["tune", "train", "regularize", "interpret", "report_experiment"]
 def finished(tmp_path_factory):
     """A project that Snakemake takes for finished, with its own copy of c3nn. Files are empty."""
     project = Project(tmp_path_factory.mktemp("finished"))
-    shutil.copytree(PACKAGE, project.folder / "c3nn")
+    shutil.copytree(c3nn.__path__[0], project.folder / "c3nn")
     for outputs in re.findall(r"^ +output: (.*)", project.run("all", "--dry-run"), re.M):
         for path in (project.folder / name for name in outputs.split(", ")):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -73,14 +73,14 @@ def test_a_surveys_density_reruns_only_its_noise(project):
 
 
 @pytest.mark.parametrize(
-    ("file", "function", "rules"),
+    ("stage", "rules"),
     [
-        ("maps/stages.py", "observe", ["observe", "index", *LEARNING, *OVERVIEW]),
-        ("learn/stages.py", "regularize", [*LEARNING[2:], *OVERVIEW]),
-        ("report/stages.py", "figure8", OVERVIEW),
+        ("observe", ["observe", "index", *LEARNING, *OVERVIEW]),
+        ("regularize", [*LEARNING[2:], *OVERVIEW]),
+        ("figure8", OVERVIEW),
     ],
 )
-def test_an_edit_to_a_stage_makes_it_stale(project, file, function, rules):
-    with (project.folder / "c3nn" / file).open("a") as source:
-        source.write(f"\n\ndef {function}():\n    return None\n")
+def test_a_new_revision_makes_its_stage_stale(project, stage, rules):
+    with (project.folder / "c3nn" / "revisions.py").open("a") as source:
+        source.write(f"REVISIONS[{stage!r}] += 1\n")
     assert project.planned("all").keys() == set(rules)

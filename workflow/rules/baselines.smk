@@ -36,7 +36,7 @@ rule rival:
         runtime=growing(of(sizes.training_minutes)),
     params:
         settings=of(needs.rival),
-        code=code("rival"),
+        revision=REVISIONS["rival"],
     script:
         "../scripts/rival.py"
 
@@ -59,6 +59,6 @@ rule baselines:
         **SMALL_JOB,
     params:
         timings={experiment: timings(experiment) for experiment in CONFIG.contested},
-        code=code("baselines"),
+        revision=REVISIONS["baselines"],
     script:
         "../scripts/baselines.py"

@@ -10,8 +10,8 @@ from snakemake.settings.types import DeploymentMethod
 from c3nn.config import load
 from c3nn.errors import InputError
 from c3nn.maps import plan
-from c3nn.workflow import needs, sizes
-from c3nn.workflow.fingerprint import fingerprint
+from c3nn.pipeline import needs, sizes
+from c3nn.revisions import REVISIONS
 
 ROOT = Path(workflow.basedir)
 # glibc would give each batch's or sky's memory back to the kernel, and fault it in for the next.
@@ -48,11 +48,6 @@ wildcard_constraints:
     experiment="|".join(map(re.escape, CONFIG.experiments)),
     shard=r"\d+",
     worker=r"\d+",
-
-
-def code(script):
-    """As a parameter, this reruns a rule whenever the code that its script reaches changes."""
-    return lambda wildcards: fingerprint(ROOT / "workflow" / "scripts" / f"{script}.py")
 
 
 def of(function):

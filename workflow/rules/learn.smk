@@ -20,7 +20,7 @@ rule export_basis:
         mem_mb=growing(2000),
         runtime=growing(10),
     params:
-        code=code("export_basis"),
+        revision=REVISIONS["export_basis"],
     script:
         "../scripts/export_basis.py"
 
@@ -49,7 +49,7 @@ rule tune:
         settings=of(needs.round_one),
         state=STATE,
         workers=CONFIG.workers,
-        code=code("tune"),
+        revision=REVISIONS["tune"],
     script:
         "../scripts/tune.py"
 
@@ -80,8 +80,8 @@ rule train:
     params:
         settings=of(needs.round_one),
         state=STATE,
-        tuning_code=code("tune"),
-        code=code("train"),
+        tuning_revision=REVISIONS["tune"],
+        revision=REVISIONS["train"],
     script:
         "../scripts/train.py"
 
@@ -109,6 +109,6 @@ rule regularize:
         runtime=growing(15),
     params:
         needs=of(needs.experiment),
-        code=code("regularize"),
+        revision=REVISIONS["regularize"],
     script:
         "../scripts/regularize.py"

@@ -23,7 +23,7 @@ rule prepare:
         **MAP_JOB,
     params:
         needs=of(needs.source),
-        code=code("prepare"),
+        revision=REVISIONS["prepare"],
     script:
         "../scripts/prepare.py"
 
@@ -47,7 +47,7 @@ rule make_skies:
         **MAP_JOB,
     params:
         needs=of(needs.source),
-        code=code("make_skies"),
+        revision=REVISIONS["make_skies"],
     script:
         "../scripts/make_skies.py"
 
@@ -73,7 +73,7 @@ rule observe:
         **MAP_JOB,
     params:
         needs=of(needs.dataset),
-        code=code("observe"),
+        revision=REVISIONS["observe"],
     script:
         "../scripts/observe.py"
 
@@ -98,6 +98,6 @@ rule index:
         runtime=5,
     params:
         needs=of(needs.dataset),
-        code=code("index"),
+        revision=REVISIONS["index"],
     script:
         "../scripts/index.py"

@@ -28,7 +28,7 @@ rule interpret:
         runtime=growing(of(sizes.training_minutes)),
     params:
         labels=of(needs.labels),
-        code=code("interpret"),
+        revision=REVISIONS["interpret"],
     script:
         "../scripts/interpret.py"
 
@@ -53,7 +53,7 @@ rule report_experiment:
     resources:
         **SMALL_JOB,
     params:
-        code=code("report_experiment"),
+        revision=REVISIONS["report_experiment"],
     script:
         "../scripts/report_experiment.py"
 
@@ -76,7 +76,7 @@ rule figure8:
         **SMALL_JOB,
     params:
         rows=CONFIG.selected,
-        code=code("figure8"),
+        revision=REVISIONS["figure8"],
     script:
         "../scripts/figure8.py"
 
@@ -102,6 +102,6 @@ rule report_scale:
     resources:
         **SMALL_JOB,
     params:
-        code=code("report_scale"),
+        revision=REVISIONS["report_scale"],
     script:
         "../scripts/report_scale.py"

@@ -23,6 +23,6 @@ rule snapshot:
         runtime=5,
     params:
         results=str(RESULTS),
-        code=code("snapshot"),
+        revision=REVISIONS["snapshot"],
     script:
         "../scripts/snapshot.py"

@@ -2,8 +2,8 @@ from pathlib import Path
 
 from c3nn.maps.settings import Observation, Recipe
 from c3nn.maps.stages import index
+from c3nn.pipeline.job import logged
 from c3nn.provenance import record
-from c3nn.workflow.job import logged
 
 with logged(snakemake.log[0]):
     needs = snakemake.params.needs

@@ -2,7 +2,7 @@ from pathlib import Path
 
 from c3nn.maps.settings import Recipe
 from c3nn.maps.stages import make_skies
-from c3nn.workflow.job import logged
+from c3nn.pipeline.job import logged
 
 with logged(snakemake.log[0]):
     make_skies(

@@ -2,8 +2,8 @@ from pathlib import Path
 
 from c3nn.maps.settings import Observation, Recipe
 from c3nn.maps.stages import observe
-from c3nn.workflow.classes import write_digest
-from c3nn.workflow.job import logged
+from c3nn.pipeline.classes import write_digest
+from c3nn.pipeline.job import logged
 
 with logged(snakemake.log[0]):
     observe(

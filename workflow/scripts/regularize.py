@@ -2,9 +2,9 @@ from pathlib import Path
 
 from c3nn.learn.settings import Settings
 from c3nn.learn.stages import regularize
+from c3nn.pipeline.classes import open_classes
+from c3nn.pipeline.job import logged
 from c3nn.provenance import record
-from c3nn.workflow.classes import open_classes
-from c3nn.workflow.job import logged
 
 with logged(snakemake.log[0]):
     needs = snakemake.params.needs

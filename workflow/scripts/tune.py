@@ -2,8 +2,8 @@ from pathlib import Path
 
 from c3nn.learn.settings import Settings
 from c3nn.learn.stages import tune
-from c3nn.workflow.classes import edition, open_classes
-from c3nn.workflow.job import logged
+from c3nn.pipeline.classes import edition, open_classes
+from c3nn.pipeline.job import logged
 
 with logged(snakemake.log[0]):
     tune(
@@ -13,5 +13,5 @@ with logged(snakemake.log[0]):
         worker=int(snakemake.wildcards.worker),
         workers=snakemake.params.workers,
         basis=next(map(Path, snakemake.input.basis), None),
-        code=edition(snakemake.params.code, snakemake.input.digests),
+        code=edition(snakemake.params.revision, snakemake.input.digests),
     )

@@ -26,9 +26,9 @@ def write_digest(shard: Path, out: Path) -> None:
         write_bytes(out, hashlib.file_digest(file, "sha256").hexdigest().encode())
 
 
-def edition(code: str, digests: Iterable[str]) -> str:
+def edition(code: int, digests: Iterable[str]) -> str:
     """A mark of `code` and of every map, under which work may be resumed.
 
     Learning itself knows its data by a sample of the maps, and would miss a change to the rest.
     """
-    return " ".join([code, *(Path(digest).read_text() for digest in digests)])
+    return " ".join([str(code), *(Path(digest).read_text() for digest in digests)])

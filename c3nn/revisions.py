@@ -1,0 +1,23 @@
+"""A number for each stage, which rises whenever the stage would write something else.
+
+The workflow reruns a stage whose number has changed, and all that follows it. Interrupted work is
+resumed only under the number that began it.
+"""
+
+REVISIONS = {
+    "prepare": 1,
+    "make_skies": 1,
+    "observe": 1,
+    "index": 1,
+    "export_basis": 1,
+    "tune": 1,
+    "train": 1,
+    "regularize": 1,
+    "interpret": 1,
+    "report_experiment": 1,
+    "figure8": 1,
+    "report_scale": 1,
+    "rival": 1,
+    "baselines": 1,
+    "snapshot": 1,
+}
