@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from c3nn.maps import stages
-from c3nn.maps.readers.settings import CosmoGridShells
 from c3nn.maps.settings import Recipe
+from c3nn.sources import CosmoGridShells
 
 SHELLS, PIXELS = 69, 12 * 2048**2
 

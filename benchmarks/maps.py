@@ -14,9 +14,8 @@ import healpy as hp
 import numpy as np
 
 from c3nn.maps import harmonics, patches
-from c3nn.maps.fields import flat_gaussian
-from c3nn.maps.observing import observe_sky
-from c3nn.maps.settings import FlatGaussian, Noise, Observation
+from c3nn.maps.observing import Noise, Observation, observe_sky
+from c3nn.sources import FlatGaussian
 
 NOISE = Noise(ellipticity=0.255, density=1.476)
 # The paper's six data sets, as (FWHM in arcminutes, shape noise).
@@ -39,7 +38,7 @@ def report(what: str, ours: float, theirs: float) -> None:
 def flat_fields(repeats: int) -> None:
     rng, axis = np.random.default_rng(0), np.arange(120.0)
     for length in (5, 20):
-        draw = partial(flat_gaussian, FlatGaussian(length=length), rng)
+        draw = partial(FlatGaussian(length=length).draw, rng)
         ours = seconds(lambda draw=draw: [draw() for _ in range(200)], repeats) / 200
         field = gstools.SRF(gstools.Gaussian(dim=2, len_scale=length))
         # GSTools draws new modes only for a new seed.

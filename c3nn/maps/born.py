@@ -1,16 +1,12 @@
 """The Born projection of matter shells into convergence, for simulated and N-body shells alike."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import numpy as np
+from astropy.cosmology import Flatw0waCDM
+from scipy.integrate import cumulative_trapezoid
 
-from c3nn.maps.settings import Cosmology
-
-if TYPE_CHECKING:
-    from astropy.cosmology import Flatw0waCDM
+from c3nn.maps.cosmology import Cosmology
 
 HUBBLE_DISTANCE = 2997.92458  # c/H0 in Mpc/h
 _CACHED_PIXELS = 1 << 15
@@ -18,8 +14,6 @@ _CACHED_PIXELS = 1 << 15
 
 def background(cosmology: Cosmology) -> Flatw0waCDM:
     """The expansion history. Massive neutrinos count as matter, as they do at lensing redshifts."""
-    from astropy.cosmology import Flatw0waCDM
-
     return Flatw0waCDM(
         H0=100 * cosmology.h, Om0=cosmology.omega_m, w0=cosmology.w0, wa=cosmology.wa, Tcmb0=2.7255
     )
@@ -28,7 +22,7 @@ def background(cosmology: Cosmology) -> Flatw0waCDM:
 def distance(universe: Flatw0waCDM, z: np.ndarray) -> np.ndarray:
     """The comoving distance D(z) in units of c/H0."""
     grid = np.linspace(0, np.max(z), 20_001)
-    return np.interp(z, grid, _running_integral(universe.inv_efunc(grid), grid))
+    return np.interp(z, grid, cumulative_trapezoid(universe.inv_efunc(grid), grid, initial=0))
 
 
 def shell_weights(
@@ -47,11 +41,11 @@ def shell_weights(
     n /= np.trapezoid(n, grid)[:, None]
 
     def behind(integrand: np.ndarray) -> np.ndarray:
-        running = _running_integral(integrand, grid)
+        running = cumulative_trapezoid(integrand, grid, initial=0)
         return running[:, -1:] - running
 
     efficiency = behind(n) - d * behind(n / np.maximum(d, d[1]))
-    nearer = _running_integral(1.5 * universe.Om0 * (1 + grid) * d * efficiency, d)
+    nearer = cumulative_trapezoid(1.5 * universe.Om0 * (1 + grid) * d * efficiency, d, initial=0)
     return np.array([np.interp(upper, grid, row) - np.interp(lower, grid, row) for row in nearer])
 
 
@@ -60,6 +54,9 @@ def project(weights: np.ndarray, contrasts: Iterable[np.ndarray]) -> np.ndarray:
 
     One shell is held at a time. Each sky's mean is subtracted: it depends on the cosmology, is not
     observable, and would give the class away.
+
+    >>> project(np.array([[1, 10]]), np.array([[1, 3], [2, 0]]))
+    array([[ 9., -9.]], dtype=float32)
     """
     kappa = np.empty(0, np.float32)
     for column, contrast in zip(weights.T.astype(np.float32), contrasts, strict=True):
@@ -70,8 +67,3 @@ def project(weights: np.ndarray, contrasts: Iterable[np.ndarray]) -> np.ndarray:
             kappa[:, pixels] += column[:, None] * contrast[pixels]
     kappa -= kappa.mean(axis=1, keepdims=True, dtype=np.float64).astype(np.float32)
     return kappa
-
-
-def _running_integral(y: np.ndarray, x: np.ndarray) -> np.ndarray:
-    steps = (y[..., 1:] + y[..., :-1]) / 2 * np.diff(x)
-    return np.insert(steps.cumsum(axis=-1), 0, 0, axis=-1)

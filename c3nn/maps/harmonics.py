@@ -34,15 +34,11 @@ def _layout(lmax: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def multiply(alm: np.ndarray, window: np.ndarray) -> np.ndarray:
-    """a_ℓm·window[ℓ], cut or padded with zeros to the window's band limit."""
+    """One channel's a_ℓm·window[ℓ], cut or padded with zeros to the window's band limit."""
+    from healpy import resize_alm
+
     old, new = lmax_of(alm), len(window) - 1
-    window = window.astype(np.float32)
-    out = np.zeros((*alm.shape[:-1], (new + 1) * (new + 2) // 2), np.complex64)
-    end = min(old, new) + 1
-    for m in range(end):
-        read, write = m * (2 * old + 1 - m) // 2, m * (2 * new + 1 - m) // 2
-        out[..., write + m : write + end] = alm[..., read + m : read + end] * window[m:end]
-    return out
+    return resize_alm(alm, old, old, new, new) * window.astype(np.float32)[_layout(new)[0]]
 
 
 def draw(spectrum: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -1,13 +1,17 @@
 """Shape noise, then Gaussian smoothing, for skies and flat maps. NaN marks a masked pixel."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
+import scipy
+from pydantic import Field, PositiveFloat
 
+from c3nn.errors import InputError
 from c3nn.maps import harmonics, patches
 from c3nn.maps.harmonics import Harmonics
-from c3nn.maps.patches import ARCMIN
-from c3nn.maps.settings import Observation
+from c3nn.maps.patches import ARCMIN, Patches
+from c3nn.schema import Strict
 from c3nn.seeds import stream
 
 FWHM_PER_SIGMA = np.sqrt(8 * np.log(2))
@@ -16,6 +20,29 @@ FWHM_PER_SIGMA = np.sqrt(8 * np.log(2))
 _BEAM_FLOOR = 1e-3
 # A pixel with less than this share of its beam unmasked has no reliable average.
 _LEAST_COVER = 0.01
+
+
+class Noise(Strict):
+    """Shape noise, of variance ellipticity² / (density × pixel area)."""
+
+    ellipticity: PositiveFloat
+    density: PositiveFloat | tuple[PositiveFloat, ...]
+
+    def densities(self, channels: int, name: str) -> tuple[float, ...]:
+        """One density for each channel of the maps called `name`."""
+        each = self.density if isinstance(self.density, tuple) else (self.density,) * channels
+        if len(each) != channels:
+            raise InputError(f"{name}: {len(each)} densities do not fit {channels} channel(s)")
+        return each
+
+
+class Observation(Strict):
+    """All that a dataset adds to its source. Datasets of different `name` get independent noise."""
+
+    name: str
+    noise: Noise | None = None
+    smoothing: float = Field(default=0.0, ge=0)
+    patches: Patches = Patches()
 
 
 def beam(fwhm_arcmin: float, nside: int, lmax: int | None = None) -> np.ndarray:
@@ -57,13 +84,12 @@ def observe_flat(
     channels: np.ndarray, pixel_arcmin: float, observation: Observation, seed: int, number: int
 ) -> np.ndarray:
     """The noisy, smoothed flat map `number`, (K, H, W). Beyond its border counts as masked."""
-    from scipy.ndimage import gaussian_filter
-
     sigma = observation.smoothing / FWHM_PER_SIGMA / pixel_arcmin
+    smooth = partial(scipy.ndimage.gaussian_filter, sigma=sigma, mode="constant")
     maps = []
     for channel, power, rng in _with_noise(channels, observation, seed, number):
         noisy = _add_noise(channel, power / (pixel_arcmin * ARCMIN) ** 2, rng)
-        maps.append(_average_seen(noisy, lambda x: gaussian_filter(x, sigma, mode="constant")))
+        maps.append(_average_seen(noisy, smooth))
     return np.array(maps)
 
 

@@ -1,15 +1,32 @@
 """The 58 flat patches of a sky: gnomonic squares around the points of a Fibonacci lattice."""
 
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 from ducc0.healpix import Healpix_Base
+from pydantic import Field, PositiveFloat, model_validator
 
 from c3nn.maps.harmonics import nside_of
-from c3nn.maps.settings import PATCHES_PER_SKY, Patches
+from c3nn.schema import Strict
 
+PATCHES_PER_SKY = 58
 ARCMIN = np.pi / 10800
 ROLL = np.pi / 4
+
+
+class Patches(Strict):
+    """The squares cut from a sky. One with less than `min_seen` of it unmasked is dropped."""
+
+    side: int = Field(default=200, ge=4, le=2048)
+    pixel_arcmin: PositiveFloat = 6.0
+    min_seen: float = Field(default=0.5, gt=0, le=1)
+
+    @model_validator(mode="after")
+    def _do_not_overlap(self) -> Self:
+        if self.side * self.pixel_arcmin > 1200:
+            raise ValueError("side × pixel_arcmin must be at most 1200, or the patches overlap")
+        return self
 
 
 def centres() -> tuple[np.ndarray, np.ndarray]:

@@ -1,8 +1,13 @@
 """Source redshift distributions."""
 
-import numpy as np
+from pathlib import Path
+from typing import Literal
 
-from c3nn.maps.settings import Redshifts
+import numpy as np
+from pydantic import Field
+
+from c3nn.maps.readers.tables import read_nz
+from c3nn.schema import Strict
 
 # (a, m, s) of each bin's terms a·exp(−ln²(z/m) / 2s²) / (z·s): a fit to Myles et al. (2021).
 _DES_Y3 = (
@@ -13,11 +18,19 @@ _DES_Y3 = (
 )
 
 
+class RedshiftTables(Strict):
+    """A user's n(z): text files of z and one or more bins, or a 2pt FITS file's `extension`."""
+
+    files: tuple[Path, ...] = Field(min_length=1)
+    extension: str | None = None
+
+
+Redshifts = Literal["des_y3"] | RedshiftTables
+
+
 def distributions(redshifts: Redshifts) -> tuple[np.ndarray, np.ndarray]:
     """Redshifts z, and n(z) of shape (bins, len(z)) with each row integrating to 1."""
     if redshifts != "des_y3":
-        from c3nn.maps.readers.tables import read_nz
-
         return read_nz(redshifts.files, redshifts.extension)
     z = np.linspace(0, 3, 1501)[1:]
     a, m, s = np.array(_DES_Y3).transpose(2, 0, 1)[..., None]

@@ -10,7 +10,7 @@ from scipy.interpolate import CubicSpline
 from transformcl import cl, corr
 
 from c3nn.maps import born, harmonics
-from c3nn.maps.settings import Cosmology
+from c3nn.maps.cosmology import Cosmology
 
 MatterPower = Callable[[np.ndarray, np.ndarray], np.ndarray]
 

@@ -93,7 +93,7 @@ def write_index(
 
 
 def open_store(folder: Path | str) -> MapSet:
-    """The maps in a store, memory-mapped."""
+    """The maps of the store in `folder`, memory-mapped. `stages.build` has an example."""
     folder = Path(folder)
     index = read_json(folder / INDEX, version=1)
     parts, units, groups = [], [], []
@@ -115,6 +115,20 @@ def open_store(folder: Path | str) -> MapSet:
         origin=str(folder),
         **{key: index[key] for key in ("name", "masked", *Origin._fields)},
     )
+
+
+def save_arrays(path: Path, **arrays: Any) -> None:
+    """Write an .npz file for a later stage."""
+    with whole(path) as file:
+        np.savez(file, format=1, **arrays)
+
+
+def load_arrays(path: Path) -> np.lib.npyio.NpzFile:
+    """Open what `save_arrays` wrote."""
+    arrays = np.load(path)
+    if arrays.get("format") != 1:
+        raise InputError(f"{path}: is not of format 1; delete it and run again")
+    return arrays
 
 
 def _open_shard(path: Path, count: int) -> np.ndarray:

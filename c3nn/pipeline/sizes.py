@@ -3,9 +3,6 @@
 from math import ceil
 
 from c3nn.config import Config
-from c3nn.maps import plan
-from c3nn.maps.readers.settings import FlatFiles
-from c3nn.maps.settings import PATCHES_PER_SKY, FlatGaussian, RandomSky
 
 # Several times what one core needs for an epoch of one filter at order 4.
 _MINUTES_PER_GIGAPIXEL = 0.5
@@ -13,7 +10,6 @@ _MINUTES_PER_GIGAPIXEL = 0.5
 _EPOCHS_PER_TRIAL = 5
 # Few queues grant a longer job, and one that runs out resumes on its retry.
 _LONGEST_MINUTES = 480
-_REDSHIFT_BINS = 4
 
 
 def learning_mb(config: Config, name: str) -> int:
@@ -42,14 +38,5 @@ def _minutes(config: Config, name: str, epochs: int) -> int:
 
 
 def _maps_and_pixels(config: Config, dataset: str) -> tuple[float, int]:
-    """About how many maps a dataset has, and the pixels in all channels of one."""
-    recipe = config.recipe(config.datasets[dataset].source)
-    source, patch = recipe.source, config.datasets[dataset].patches.side ** 2
-    if isinstance(source, FlatGaussian):
-        return source.maps, source.side**2
-    if isinstance(source, FlatFiles):
-        # No file is opened to plan, so take the bytes for float32 maps of the paper's shape.
-        pixels = _REDSHIFT_BINS * 200**2
-        return sum(path.stat().st_size for path in source.files()) / 4 / pixels, pixels
-    skies = source.skies or len(plan.input_files(recipe))
-    return skies * PATCHES_PER_SKY, patch * (1 if isinstance(source, RandomSky) else _REDSHIFT_BINS)
+    chosen = config.datasets[dataset]
+    return config.sources[chosen.source].size(chosen.patches)

@@ -4,8 +4,8 @@ from astropy.cosmology import Flatw0waCDM
 from scipy.integrate import quad
 
 from c3nn.maps import born
-from c3nn.maps.redshifts import distributions
-from c3nn.maps.settings import Cosmology, RedshiftTables
+from c3nn.maps.cosmology import Cosmology
+from c3nn.maps.redshifts import RedshiftTables, distributions
 
 UNIVERSE = born.background(Cosmology(w0=-0.9, wa=-0.4))
 

@@ -4,10 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from c3nn.maps.fields import flat_gaussian
-from c3nn.maps.settings import FlatGaussian, Observation, Recipe
+from c3nn.maps.observing import Observation
+from c3nn.maps.settings import Recipe
 from c3nn.maps.stages import build
 from c3nn.seeds import stream
+from c3nn.sources import FlatGaussian
 
 
 class Impulse:
@@ -24,8 +25,8 @@ class Impulse:
 @given(st.integers(4, 7), st.floats(0.2, 2.5), st.floats(0.01, 100))
 def test_covariance_of_every_pair_of_pixels_is_gstools(side, length, variance):
     field = FlatGaussian(side=side, length=length, variance=variance)
-    flat_gaussian(field, probe := Impulse(0))
-    kernels = np.array([flat_gaussian(field, Impulse(i)).ravel() for i in range(probe.size)])
+    field.draw(probe := Impulse(0))
+    kernels = np.array([field.draw(Impulse(i)).ravel() for i in range(probe.size)])
     points = np.indices((side, side)).reshape(2, -1)
     distances = np.hypot(*(points[:, :, None] - points[:, None]))
     expected = gstools.Gaussian(dim=2, var=variance, len_scale=length).covariance(distances)
@@ -58,6 +59,6 @@ def test_another_realisation_or_seed_is_an_independent_draw(tmp_path):
 
 
 def test_pixels_are_gaussian():
-    values = flat_gaussian(FlatGaussian(length=1, side=512), stream(0, "test"))
+    values = FlatGaussian(length=1, side=512).draw(stream(0, "test"))
     assert abs((values**3).mean()) < 0.05
     assert (values**4).mean() == pytest.approx(3, abs=0.1)

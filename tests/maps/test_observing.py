@@ -5,8 +5,8 @@ import pytest
 from c3nn.errors import InputError
 from c3nn.maps import harmonics, patches
 from c3nn.maps.harmonics import Harmonics
-from c3nn.maps.observing import observe_flat, observe_sky
-from c3nn.maps.settings import Noise, Observation, Patches
+from c3nn.maps.observing import Noise, Observation, observe_flat, observe_sky
+from c3nn.maps.patches import Patches
 from c3nn.seeds import stream
 
 NSIDE, LMAX = 64, 128

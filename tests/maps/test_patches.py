@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from c3nn.maps import patches
-from c3nn.maps.settings import Patches
+from c3nn.maps.patches import Patches
 
 
 @pytest.mark.parametrize("layout", [Patches(), Patches(side=31, pixel_arcmin=20)])

@@ -4,7 +4,6 @@ import sys
 import pytest
 from pydantic import ValidationError
 
-from c3nn.maps import plan
 from c3nn.maps.settings import Catalog
 
 CONE = {"kind": "lightcone", "cosmology": "fiducial"}
@@ -57,10 +56,11 @@ def test_skies_depend_on_the_cosmology_and_not_on_how_they_are_observed():
 def test_the_plan_lists_shards_and_users_tables(tmp_path):
     survey = {"redshifts": {"files": [tmp_path / "nz.txt"]}}
     recipe = catalog({**CONE, "skies": 11, "skies_per_shard": 5}, survey=survey).recipe("s")
-    assert plan.shard_count(recipe) == 3
-    assert plan.input_files(recipe) == [tmp_path / "nz.txt"]
+    assert recipe.source.shard_count() == 3
+    assert recipe.files() == [tmp_path / "nz.txt"]
 
 
 def test_planning_imports_nothing_heavy():
-    code = "import sys, c3nn.maps.plan; sys.exit('numpy' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+    code = "import sys, c3nn.pipeline.config_layers; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"astropy", "camb", "h5py", "healpy", "scipy.fft", "torch"} & set(loaded)

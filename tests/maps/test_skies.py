@@ -11,22 +11,18 @@ import pytest
 from scipy.stats import skew
 
 from c3nn.errors import InputError
-from c3nn.maps import harmonics, models, skies, stages
-from c3nn.maps.redshifts import distributions
-from c3nn.maps.settings import (
-    Cosmology,
-    Lightcone,
-    Noise,
-    Observation,
-    Patches,
-    RandomSky,
-    Recipe,
-    RedshiftTables,
-    SpectrumTable,
-)
+from c3nn.maps import harmonics, kept_skies, stages
+from c3nn.maps.cosmology import Cosmology
+from c3nn.maps.observing import Noise, Observation
+from c3nn.maps.patches import Patches
+from c3nn.maps.redshifts import RedshiftTables, distributions
+from c3nn.maps.settings import Recipe
 from c3nn.maps.spectra import convergence_spectrum
-from c3nn.maps.store import open_store
+from c3nn.maps.store import load_arrays, open_store
+from c3nn.maps.unobserved import Skies
 from c3nn.seeds import stream
+from c3nn.sources import Lightcone, RandomSky
+from c3nn.sources.random_sky import SpectrumTable
 
 # w crosses −1.
 COSMOLOGY = Cosmology(w0=-0.9, wa=-0.5, sigma8=0.78, neutrino_mass=0)
@@ -80,10 +76,10 @@ def test_lightcone_spectra_are_limbers(cone, limber):
     z, nz = distributions("des_y3")
     ell = np.arange(8, 104)
     expected = limber(z, nz / nz.sum(axis=1, keepdims=True), ell)
-    with skies.load(cone / "prepared.npz") as model:
+    with load_arrays(cone / "prepared.npz") as model:
         np.testing.assert_allclose(model["spectra"][..., ell], expected, rtol=0.01)
 
-    kept = skies.open_kept(cone / "skies.npz")
+    kept = kept_skies.open_kept(cone / "skies.npz")
     alms = [kept.read(sky).alm.astype(complex) for sky in range(SKIES)]
     for j, k in [(0, 0), (1, 1), (2, 2), (3, 3), (0, 3), (1, 2)]:
         ratios = [hp.alm2cl(alm[j], alm[k])[ell] / expected[j, k] for alm in alms]
@@ -100,7 +96,7 @@ def test_the_spectrum_of_a_source_plane_is_limbers(limber):
 
 
 def test_lightcones_have_no_mean_and_near_bins_are_most_skewed(cone):
-    drawn = skies.open_shard(lightcone(), cone / "prepared.npz", 0).read(0)
+    drawn = stages.open_shard(lightcone(), cone / "prepared.npz", 0).read(0)
     assert not drawn.alm[:, 0].any()
     sky = pixels(drawn)
     assert (np.abs(sky.mean(axis=1)) < 1e-4 * sky.std(axis=1)).all()
@@ -109,7 +105,7 @@ def test_lightcones_have_no_mean_and_near_bins_are_most_skewed(cone):
 
 
 def test_a_kept_lightcone_is_the_sum_of_its_shells_in_fine_pixels(cone):
-    with skies.load(cone / "prepared.npz") as model:
+    with load_arrays(cone / "prepared.npz") as model:
         weights, spectra = model["weights"], model["gaussian"]
     kappa = 0
     for shell, (weight, spectrum) in enumerate(zip(weights.T, spectra, strict=True)):
@@ -117,16 +113,16 @@ def test_a_kept_lightcone_is_the_sum_of_its_shells_in_fine_pixels(cone):
         variance = spectrum @ (2 * np.arange(129) + 1) / (4 * np.pi)
         kappa = kappa + weight[:, None] * np.expm1(hp.alm2map(alm, 128) - variance / 2)
     expected = hp.map2alm(kappa - kappa.mean(axis=1, keepdims=True), lmax=128, pol=False, iter=0)
-    kept = skies.open_kept(cone / "skies.npz").read(3).alm
+    kept = kept_skies.open_kept(cone / "skies.npz").read(3).alm
     errors = np.linalg.norm(kept - expected, axis=1) / np.linalg.norm(expected, axis=1)
     assert (errors < 0.05).all()
 
 
 def test_keeping_a_sky_changes_it_little(cone, tmp_path):
-    sky = pixels(skies.open_kept(cone / "skies.npz").read(3)).astype(np.float32)
-    skies.keep(tmp_path / "sky.npz", skies.Skies({0: "0"}, lambda _: sky, 4, 64, "test"), [0])
+    sky = pixels(kept_skies.open_kept(cone / "skies.npz").read(3)).astype(np.float32)
+    kept_skies.keep(tmp_path / "sky.npz", Skies({0: "0"}, lambda _: sky, 4, 64, "test"))
     expected = hp.map2alm(sky[0], iter=0)
-    kept = skies.open_kept(tmp_path / "sky.npz").read(0).alm[0]
+    kept = kept_skies.open_kept(tmp_path / "sky.npz").read(0).alm[0]
     assert np.linalg.norm(kept - expected) < 3e-4 * np.linalg.norm(expected)
 
 
@@ -161,7 +157,8 @@ def test_sharding_order_and_threads_change_no_bit(cone, tmp_path):
     )
     script = f"""
 from pathlib import Path
-from c3nn.maps.settings import Observation, Recipe
+from c3nn.maps.observing import Observation
+from c3nn.maps.settings import Recipe
 from c3nn.maps.stages import build
 recipe = Recipe.model_validate_json({lightcone(skies=3, skies_per_shard=2).model_dump_json()!r})
 build(recipe, Observation.model_validate_json({observation.model_dump_json()!r}), Path())
@@ -188,8 +185,8 @@ def test_cosmologies_and_surveys_share_initial_conditions(cone, tmp_path):
         update={"redshifts": RedshiftTables(files=[tmp_path / "nz.txt"])}
     )
     stages.prepare(other, tmp_path / "prepared.npz")
-    theirs = skies.open_shard(other, tmp_path / "prepared.npz", 0)
-    ours = skies.open_shard(lightcone(), cone / "prepared.npz", 0)
+    theirs = stages.open_shard(other, tmp_path / "prepared.npz", 0)
+    ours = stages.open_shard(lightcone(), cone / "prepared.npz", 0)
     assert theirs.groups == ours.groups and theirs.channels == 1
     third_bin = pixels(ours.read(1))[2]
     assert np.corrcoef(third_bin, pixels(theirs.read(1)))[0, 1] > 0.97
@@ -198,8 +195,9 @@ def test_cosmologies_and_surveys_share_initial_conditions(cone, tmp_path):
 
 def test_sources_beyond_the_lightcone_are_refused(tmp_path):
     np.savetxt(tmp_path / "far.txt", [[1, 0], [2, 1], [12, 1]])
+    far = lightcone().model_copy(update={"redshifts": RedshiftTables(files=[tmp_path / "far.txt"])})
     with pytest.raises(InputError, match=r"far\.txt: n\(z\) reaches z = 12"):
-        models.lightcone(COSMOLOGY, RedshiftTables(files=[tmp_path / "far.txt"]), 64)
+        stages.prepare(far, tmp_path / "prepared.npz")
 
 
 @pytest.fixture
@@ -239,7 +237,7 @@ def test_the_pair_differs_in_skewness_and_not_in_its_two_point_function(table, t
 def test_random_skies_have_the_users_spectrum(distribution, table, tmp_path):
     recipe = random_sky(distribution, table)
     stages.prepare(recipe, tmp_path / "prepared.npz")
-    drawn = skies.open_shard(recipe, tmp_path / "prepared.npz", 0)
+    drawn = stages.open_shard(recipe, tmp_path / "prepared.npz", 0)
     measured = np.mean([hp.anafast(drawn.read(sky)[0], lmax=89) for sky in range(10)], axis=0)
     ratio = measured[30:] * (np.arange(30, 90) + 20) / 1.7e-5
     assert ratio.mean() == pytest.approx(1, abs=0.025)

@@ -7,9 +7,11 @@ from scipy.ndimage import gaussian_filter
 
 from c3nn.errors import InputError
 from c3nn.maps import patches
-from c3nn.maps.readers.settings import FlatFiles, HealpixFiles
-from c3nn.maps.settings import Observation, Patches, Recipe
+from c3nn.maps.observing import Observation
+from c3nn.maps.patches import Patches
+from c3nn.maps.settings import Recipe
 from c3nn.maps.stages import build
+from c3nn.sources import FlatFiles, HealpixFiles
 
 LAYOUT = Patches(side=12, pixel_arcmin=100)
 

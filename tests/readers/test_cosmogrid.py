@@ -16,9 +16,9 @@ from readers.cosmogrid_tree import (
 )
 
 from c3nn.errors import InputError
-from c3nn.maps.readers.cosmogrid import read_params
-from c3nn.maps.readers.settings import CosmoGridProjected, CosmoGridShells
-from c3nn.maps.readers.skies import open_skies
+from c3nn.maps.readers.cosmogrid import open_shells, read_params
+from c3nn.sources import CosmoGridProjected, CosmoGridShells
+from c3nn.sources.source import Ingredients
 
 Z = np.linspace(0, 3, 3001)
 
@@ -30,9 +30,17 @@ def galaxies(z):
 REDSHIFTS = Z, np.array([galaxies(Z), galaxies(2 * Z)])
 
 
+def open_runs(source):
+    return open_shells(source.sky_files(), source.nside, *REDSHIFTS)
+
+
+def open_permutations(**settings):
+    return CosmoGridProjected(**settings).open_all(Ingredients())
+
+
 def project(folder, counts, *, nside=None, **run):
     write_run(folder / "run_0000", counts, **run)
-    return open_skies(CosmoGridShells(folder=folder, nside=nside), REDSHIFTS).read(0)
+    return open_runs(CosmoGridShells(folder=folder, nside=nside)).read(0)
 
 
 @pytest.mark.parametrize("w0", [-1.05, -0.95])
@@ -89,7 +97,7 @@ def test_shells_are_held_one_at_a_time(tmp_path):
     counts = np.tile(draw_counts(0, nside=128)[0], (69, 1))
     counts[:, 1000:] = 40
     write_run(tmp_path / "run_0", counts, shell_info=shell_table(edges))
-    skies = open_skies(CosmoGridShells(folder=tmp_path), REDSHIFTS)
+    skies = open_runs(CosmoGridShells(folder=tmp_path))
     tracemalloc.start()
     skies.read(0)
     peak = tracemalloc.get_traced_memory()[1]
@@ -101,10 +109,10 @@ def test_runs_are_grouped_by_number_in_both_classes(tmp_path):
     write_w0_pair(tmp_path, runs=3, nside=2)
     (tmp_path / "raw/fiducial/cosmo_delta_w0_p/run_0001/compressed_shells.npz").unlink()
     minus, plus = (
-        open_skies(CosmoGridShells(root=tmp_path, folder=f"raw/fiducial/{name}"), REDSHIFTS)
+        open_runs(CosmoGridShells(root=tmp_path, folder=f"raw/fiducial/{name}"))
         for name in ("cosmo_delta_w0_m", "cosmo_delta_w0_p")
     )
-    assert (minus.groups, plus.groups) == (["0", "1", "2"], ["0", "2"])
+    assert (minus.groups, plus.groups) == ({0: "0", 1: "1", 2: "2"}, {0: "0", 1: "2"})
     assert minus.independent
     assert np.corrcoef(minus.read(2)[0], plus.read(1)[0])[0, 1] > 0.99
 
@@ -114,7 +122,7 @@ def test_unpadded_runs_and_the_nside_512_files(tmp_path):
         write_run(tmp_path / f"run_{run}", draw_counts(run), file="shells_nside=512.npz")
     (tmp_path / "run_2/params.yml").rename(tmp_path / "params.yml")
     source = CosmoGridShells(folder=tmp_path, file="shells_nside=512.npz", skies=2)
-    assert open_skies(source, REDSHIFTS).groups == ["1", "2"]
+    assert open_runs(source).groups == {0: "1", 1: "2"}
     assert tmp_path / "params.yml" in source.files()
 
 
@@ -153,7 +161,7 @@ def test_a_bad_run_is_named(tmp_path, file, spoil, message):
     write_run(tmp_path / "run_0000", draw_counts(0))
     spoil(tmp_path / "run_0000" / file)
     with pytest.raises(InputError, match=message):
-        open_skies(CosmoGridShells(folder=tmp_path), REDSHIFTS).read(0)
+        open_runs(CosmoGridShells(folder=tmp_path)).read(0)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -163,8 +171,8 @@ def test_projected_maps_lose_the_mean_that_gives_the_class_away(tmp_path, layout
     for permutation in (0, 3):
         kappa = signal + np.c_[[0.0110, 0.0209, 0.0363, 0.0561]]
         file = write_projected(tmp_path / f"perm_{permutation:04d}", kappa, layout)
-    skies = open_skies(CosmoGridProjected(folder=tmp_path, file=file))
-    assert (skies.groups, skies.channels, skies.nside) == (["0", "3"], 4, 8)
+    skies = open_permutations(folder=tmp_path, file=file)
+    assert (skies.groups, skies.channels, skies.nside) == ({0: "0", 1: "3"}, 4, 8)
     assert not skies.independent
     np.testing.assert_allclose(skies.read(1), signal, atol=1e-8)
 
@@ -172,7 +180,7 @@ def test_projected_maps_lose_the_mean_that_gives_the_class_away(tmp_path, layout
 def test_projected_maps_of_part_of_the_sky(tmp_path):
     seen = np.array([70, 5, 2_000_000])
     file = write_projected(tmp_path / "perm_0000", [[1, 2, 6]], "des_y3", seen=seen)
-    [sky] = open_skies(CosmoGridProjected(folder=tmp_path, file=file)).read(0)
+    [sky] = open_permutations(folder=tmp_path, file=file).read(0)
     assert sky[seen].tolist() == [-2, -1, 3]
     assert np.isnan(sky).sum() == hp.nside2npix(512) - 3
 
@@ -182,5 +190,5 @@ def test_one_of_several_samples_must_be_named(tmp_path):
     with h5py.File(tmp_path / "perm_0000" / file, "a") as maps:
         maps["map/kg/maglim1"] = np.arange(48.0)
     with pytest.raises(InputError, match=r"v11dmb.h5: is ambiguous.*maglim, metacal"):
-        open_skies(CosmoGridProjected(folder=tmp_path, file=file))
-    assert open_skies(CosmoGridProjected(folder=tmp_path, file=file, sample="maglim")).channels == 1
+        open_permutations(folder=tmp_path, file=file)
+    assert open_permutations(folder=tmp_path, file=file, sample="maglim").channels == 1

@@ -7,8 +7,9 @@ from c3nn.errors import InputError
 from c3nn.maps.masks import comparable
 from c3nn.maps.patches import cut
 from c3nn.maps.readers import read_maps
-from c3nn.maps.readers.settings import HealpixFiles
-from c3nn.maps.readers.skies import open_skies, regrade
+from c3nn.maps.readers.regrading import regrade
+from c3nn.sources import HealpixFiles
+from c3nn.sources.source import Ingredients
 
 NSIDE = 16
 X, Y, HEIGHT = hp.pix2vec(NSIDE, np.arange(hp.nside2npix(NSIDE)))
@@ -22,7 +23,7 @@ def centred(sky):
 
 
 def read(path, index=0, **settings):
-    return open_skies(HealpixFiles(path=path, **settings)).read(index)
+    return HealpixFiles(path=path, **settings).open_all(Ingredients()).read(index)
 
 
 @pytest.mark.parametrize("nest", [False, True])

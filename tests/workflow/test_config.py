@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from snakemake.common.configfile import load_configfile
 
-from c3nn.config import load
 from c3nn.errors import InputError
+from c3nn.pipeline.config_layers import load
 from workflow.projects import REPOSITORY, Project
 
 FOLDER = REPOSITORY / "config"

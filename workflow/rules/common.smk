@@ -7,10 +7,9 @@ from pathlib import Path
 
 from snakemake.settings.types import DeploymentMethod
 
-from c3nn.config import load
 from c3nn.errors import InputError
-from c3nn.maps import plan
 from c3nn.pipeline import needs, sizes
+from c3nn.pipeline.config_layers import load
 from c3nn.revisions import REVISIONS
 
 ROOT = Path(workflow.basedir)
@@ -65,12 +64,12 @@ def recipe(wildcards):
 
 
 def user_files(wildcards):
-    return plan.input_files(recipe(wildcards))
+    return recipe(wildcards).files()
 
 
 def made(wildcards):
     """What a shard of a dataset is observed from."""
-    file = f"skies_{wildcards.shard}" if plan.keeps_skies(recipe(wildcards)) else "prepared"
+    file = f"skies_{wildcards.shard}" if recipe(wildcards).source.keeps_skies else "prepared"
     return SOURCE.format(source=CONFIG.datasets[wildcards.dataset].source) + f"/{file}.npz"
 
 
@@ -79,7 +78,7 @@ def prepared(wildcards):
 
 
 def shards(dataset, suffix):
-    count = plan.shard_count(CONFIG.recipe(CONFIG.datasets[dataset].source))
+    count = CONFIG.sources[CONFIG.datasets[dataset].source].shard_count()
     return expand(f"{DATASET}/shard_{{shard}}{suffix}", dataset=dataset, shard=range(count))
 
 

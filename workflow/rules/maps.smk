@@ -2,8 +2,8 @@
 
 MAP_JOB = {
     **ON_CPU,
-    "mem_mb": growing(lambda wildcards: plan.memory_mb(recipe(wildcards))),
-    "runtime": growing(lambda wildcards: plan.minutes(recipe(wildcards))),
+    "mem_mb": growing(lambda wildcards: recipe(wildcards).source.resources().memory_mb),
+    "runtime": growing(lambda wildcards: recipe(wildcards).source.resources().minutes),
 }
 
 

@@ -1,6 +1,7 @@
 from pathlib import Path
 
-from c3nn.maps.settings import Observation, Recipe
+from c3nn.maps.observing import Observation
+from c3nn.maps.settings import Recipe
 from c3nn.maps.stages import index
 from c3nn.pipeline.job import logged
 from c3nn.provenance import record

@@ -1,6 +1,7 @@
 from pathlib import Path
 
-from c3nn.maps.settings import Observation, Recipe
+from c3nn.maps.observing import Observation
+from c3nn.maps.settings import Recipe
 from c3nn.maps.stages import observe
 from c3nn.pipeline.classes import write_digest
 from c3nn.pipeline.job import logged

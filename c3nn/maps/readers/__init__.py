@@ -1,14 +1,13 @@
 """Reading users' maps and tables, and CosmoGridV1."""
 
+from dataclasses import replace
 from os import PathLike
-from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
 from c3nn.errors import InputError
-
-if TYPE_CHECKING:
-    from c3nn.maps.mapset import MapSet
+from c3nn.maps.mapset import MapSet
+from c3nn.maps.readers.detect import UnknownFiles, open_any
 
 
 def read_maps(
@@ -35,16 +34,26 @@ def read_maps(
         mask: A map that is 0 where pixels are to be excluded.
         channels: How many consecutive planes or files make one map.
         ordering: "ring" or "nested", for skies whose header does not say.
-    """
-    # The workflow imports this package's settings at every start, and should not pay for numpy.
-    from c3nn.maps.readers.detect import open_any
-    from c3nn.maps.readers.settings import FlatFiles, HealpixFiles
 
-    files = {"path": path, "key": key, "groups": groups, "mask": mask, "channels": channels}
+    >>> import numpy as np
+    >>> file = getfixture("tmp_path") / "boxes.npy"
+    >>> np.save(file, np.random.default_rng(0).normal(size=(4, 32, 32)))
+    >>> maps = read_maps(file, groups=2)
+    >>> maps.name, maps.maps.shape, maps.groups.tolist()
+    ('boxes', (4, 1, 32, 32), ['0', '0', '1', '1'])
+    """
+    given: dict[str, object] = {
+        "path": path,
+        "key": key,
+        "groups": groups,
+        "mask": mask,
+        "channels": channels,
+    }
+    given |= {"pixel_arcmin": pixel_arcmin, "ordering": ordering and ordering.lower()}
     try:
-        as_flat = FlatFiles.model_validate({**files, "pixel_arcmin": pixel_arcmin})
-        as_skies = HealpixFiles.model_validate({**files, "ordering": ordering and ordering.lower()})
+        source = UnknownFiles.model_validate(given)
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"{path}: {problem['loc'][0]}: {problem['msg']}") from error
-    return open_any(as_flat, as_skies, name)
+    maps = open_any(source)
+    return replace(maps, name=name or maps.name)

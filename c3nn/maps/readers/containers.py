@@ -1,6 +1,5 @@
 """The array of maps in a .npy, .npz, HDF5 or FITS file, found from its headers alone."""
 
-import struct
 import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -65,11 +64,12 @@ def _npy(path: Path, key: str | None, spool: Spool) -> Stored:
 
 
 def _npz(path: Path, key: str | None, spool: Spool) -> Stored:
-    with zipfile.ZipFile(path) as archive:
+    with path.open("rb") as file, zipfile.ZipFile(file) as archive:
         members = {m.filename.removesuffix(".npy"): m for m in archive.infolist()}
-        layouts, starts = {}, {}
+        layouts, starts, offsets = {}, {}, {}
         for name, member in members.items():
             with archive.open(member) as stream:
+                offsets[name] = file.tell()  # opening a member reads up to its first byte
                 layouts[name], starts[name] = read_layout(path, stream), stream.tell()
         name = choose(path, key, {name: layout.shape for name, layout in layouts.items()})
         side = np.load(archive.open("angle_deg.npy")).item() if "angle_deg" in members else None
@@ -81,11 +81,7 @@ def _npz(path: Path, key: str | None, spool: Spool) -> Stored:
 
     locate: Callable[..., Any] = partial(spool.hold, pieces())
     if member.compress_type == zipfile.ZIP_STORED:
-        # A member's 30-byte header ends in the lengths of the two fields that follow it.
-        with path.open("rb") as file:
-            file.seek(member.header_offset + 26)
-            fields = sum(struct.unpack("<HH", file.read(4)))
-            locate = partial(mapped, path, file.tell() + fields + starts[name])
+        locate = partial(mapped, path, offsets[name] + starts[name])
     stored = _numpy(path, layouts[name], locate, spool)
     return replace(stored, pixel_arcmin=60 * side / stored.shape[-1]) if side else stored
 

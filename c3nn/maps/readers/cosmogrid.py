@@ -17,13 +17,13 @@ from tqdm import tqdm
 from c3nn.errors import InputError
 from c3nn.maps import born
 from c3nn.maps.readers.arrays import Layout, check_dtype, is_sky, nside_of, read_layout
-from c3nn.maps.readers.paths import reading
+from c3nn.maps.readers.paths import params_file, reading
 from c3nn.maps.readers.planes import check_values
-from c3nn.maps.readers.settings import CosmoGridProjected, CosmoGridShells, params_file
-from c3nn.maps.readers.skies import Skies, kept_nside
+from c3nn.maps.readers.regrading import centred, kept_nside
+from c3nn.maps.unobserved import Skies
 
 
-class Params(BaseModel, allow_inf_nan=False):
+class RunParameters(BaseModel, allow_inf_nan=False):
     """The entries of params.yml on which the projection depends. `Om` includes neutrinos."""
 
     H0: float = Field(ge=20, le=200)
@@ -37,21 +37,20 @@ def read_params(path: Path) -> Flatw0waCDM:
     with reading(path):
         entries = yaml.safe_load(path.read_bytes())
     try:
-        params = Params.model_validate(entries)
+        params = RunParameters.model_validate(entries)
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(": ".join(map(str, (path, *problem["loc"], problem["msg"])))) from error
     return Flatw0waCDM(H0=params.H0, Om0=params.Om, w0=params.w0, wa=params.wa, Tcmb0=2.7255)
 
 
-def open_shells(source: CosmoGridShells, z: np.ndarray, nz: np.ndarray) -> Skies:
-    """A sky for each run, projected for the redshift distributions `nz` (K, len(z))."""
-    runs = source.sky_files()
+def open_shells(runs: dict[int, Path], asked: int | None, z: np.ndarray, nz: np.ndarray) -> Skies:
+    """A sky for each run's file, at the nside `asked`, for the distributions `nz` (K, len(z))."""
     files = list(runs.values())
     with _shell_stream(files[0]) as (layout, _):
-        nside = kept_nside(files[0], nside_of(layout.shape), source.nside)
+        nside = kept_nside(files[0], nside_of(layout.shape), asked)
 
-    def load(index: int) -> np.ndarray:
+    def read(index: int) -> np.ndarray:
         path = files[index]
         weights = born.shell_weights(read_params(params_file(path)), *_edges(path), z, nz)
         with _shell_stream(path) as (layout, stream):
@@ -59,13 +58,13 @@ def open_shells(source: CosmoGridShells, z: np.ndarray, nz: np.ndarray) -> Skies
                 raise InputError(
                     f"{path}: has {layout.shape[0]} shells, and shell_info lists {weights.shape[1]}"
                 )
-            _check_nside(path, nside_of(layout.shape), nside, source.nside)
+            _check_nside(path, nside_of(layout.shape), nside, asked)
             lensing = weights.max(axis=0) > 0
             sky = born.project(weights[:, lensing], _contrasts(path, layout, stream, lensing))
         check_values(path, "the projected sky", sky)
-        return sky
+        return centred(sky, nside)
 
-    return Skies([str(run) for run in runs], len(nz), nside, "CosmoGridV1 N-body shells", load)
+    return Skies(dict(enumerate(map(str, runs))), read, len(nz), nside, "CosmoGridV1 N-body shells")
 
 
 def _edges(path: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -114,28 +113,27 @@ def _contrasts(
             yield contrast
 
 
-def open_projected(source: CosmoGridProjected) -> Skies:
+def open_projected(permutations: dict[int, Path], asked: int | None, sample: str | None) -> Skies:
     """A sky for each permutation. They recombine the same runs, so they are not independent."""
-    permutations = source.sky_files()
     files = list(permutations.values())
-    with _projected(files[0], source.sample) as (bins, _, stored):
-        channels, nside = len(bins), kept_nside(files[0], stored, source.nside)
+    with _projected(files[0], sample) as (bins, _, stored):
+        channels, nside = len(bins), kept_nside(files[0], stored, asked)
 
-    def load(index: int) -> np.ndarray:
+    def read(index: int) -> np.ndarray:
         path = files[index]
-        with _projected(path, source.sample) as (bins, seen, stored):
+        with _projected(path, sample) as (bins, seen, stored):
             if len(bins) != channels:
                 raise InputError(f"{path}: has {len(bins)} bins, and {files[0]} has {channels}")
-            _check_nside(path, stored, nside, source.nside)
+            _check_nside(path, stored, nside, asked)
             sky = np.full((channels, 12 * stored**2), np.nan, np.float32)
             pixels = slice(None) if seen is None else seen[:]
             for channel, values in zip(sky, bins, strict=True):
                 channel[pixels] = values[:]
         check_values(path, "the sky", sky)
-        return sky
+        return centred(sky, nside)
 
-    groups = [str(permutation) for permutation in permutations]
-    return Skies(groups, channels, nside, "CosmoGridV1 projected maps", load, independent=False)
+    groups = dict(enumerate(map(str, permutations)))
+    return Skies(groups, read, channels, nside, "CosmoGridV1 projected maps", independent=False)
 
 
 @contextmanager

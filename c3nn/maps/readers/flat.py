@@ -11,9 +11,9 @@ from c3nn.maps.mapset import Maps, MapSet
 from c3nn.maps.masks import PIXEL_TOLERANCE, Masked, each_map
 from c3nn.maps.readers.arrays import Stored
 from c3nn.maps.readers.groups import read_groups
+from c3nn.maps.readers.map_files import MapFiles
 from c3nn.maps.readers.paths import short_name
 from c3nn.maps.readers.planes import Planes, check_values, excluded, open_arrays
-from c3nn.maps.readers.settings import FlatFiles
 
 # An axis no longer than this could as well count redshift bins as maps or pixels.
 FEW = 10
@@ -51,9 +51,8 @@ def apply_mask(maps: Maps, path: Path) -> Masked:
     return Masked(maps, holes)
 
 
-def open_flat(source: FlatFiles, arrays: Sequence[Stored] | None = None) -> MapSet:
-    """The maps of `source`, checked in one pass. `arrays` are its files, if already open."""
-    arrays = arrays or open_arrays(source.map_files(), source.key)
+def open_flat(source: MapFiles, arrays: Sequence[Stored], pixel_arcmin: float | None) -> MapSet:
+    """The maps in `arrays`, the files of `source`, checked in one pass."""
     planes = Planes(arrays, rank=2)
     if source.channels is None:
         _refuse_unclear_axes(arrays)
@@ -66,7 +65,7 @@ def open_flat(source: FlatFiles, arrays: Sequence[Stored] | None = None) -> MapS
         name=short_name(source.path),
         maps=maps,
         groups=groups,
-        pixel_arcmin=source.pixel_arcmin or in_headers,
+        pixel_arcmin=pixel_arcmin or in_headers,
         masked=_check_maps(maps, planes),
         origin=str(source.path),
     )

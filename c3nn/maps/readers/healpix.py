@@ -10,46 +10,44 @@ from ducc0.healpix import Healpix_Base
 from c3nn.errors import InputError
 from c3nn.maps.readers.arrays import Stored, is_sky, nside_of
 from c3nn.maps.readers.groups import read_groups
+from c3nn.maps.readers.map_files import MapFiles
 from c3nn.maps.readers.planes import Planes, check_values, excluded, open_arrays
-from c3nn.maps.readers.settings import HealpixFiles
-from c3nn.maps.readers.skies import Skies, kept_nside, regrade
+from c3nn.maps.readers.regrading import centred, kept_nside, regrade
+from c3nn.maps.unobserved import Skies
 
 
-def open_healpix(source: HealpixFiles, arrays: Sequence[Stored] | None = None) -> Skies:
-    """The skies of `source`. `arrays` are its files, if already open.
+def open_healpix(
+    source: MapFiles, arrays: Sequence[Stored], ordering: str | None, nside: int | None = None
+) -> Skies:
+    """The skies in `arrays`, the files of `source`, degraded to `nside` if that is given.
 
     The rows of a lone 2-D array are skies. Among several files, each is a sky of those channels.
     """
-    arrays = arrays or open_arrays(source.map_files(), source.key)
     planes, first = _sky_planes(arrays), arrays[0]
     channels = planes.channels(source.channels, rows_are_channels=len(arrays) > 1)
     groups = read_groups(source.groups, len(planes) // channels, source.path).tolist()
-    if source.skies and len(groups) < source.skies:
-        raise InputError(
-            f"{source.path}: has {len(groups)} skies, not the {source.skies} asked for"
-        )
-    nside = nside_of(planes.shape)
+    stored = nside_of(planes.shape)
+    kept = kept_nside(first.path, stored, nside)
 
     @cache
     def holes(path: Path) -> np.ndarray:
         mask = _sky_planes(open_arrays([path.expanduser()], None))
         if len(mask) not in (1, channels):
             raise InputError(f"{path}: has {len(mask)} masks for skies of {channels} channels")
-        fractions = _ring(mask, np.arange(len(mask)), source.ordering)
-        return regrade(excluded(fractions).astype(np.float32), nside) > 0
+        fractions = _ring(mask, np.arange(len(mask)), ordering)
+        return regrade(excluded(fractions).astype(np.float32), stored) > 0
 
-    def load(index: int) -> np.ndarray:
-        sky = _ring(planes, np.arange(channels) + index * channels, source.ordering)
+    def read(index: int) -> np.ndarray:
+        sky = _ring(planes, np.arange(channels) + index * channels, ordering)
         path = planes.owner(index * channels).path
         if source.mask is not None:
             np.copyto(sky, np.nan, where=holes(source.mask))
         check_values(path, f"sky {index}", sky)
         if source.mask is None:
             _refuse_zero_filling(path, sky)
-        return sky
+        return centred(sky, kept)
 
-    kept = kept_nside(first.path, nside, source.nside)
-    return Skies(groups[: source.skies], channels, kept, "user's skies", load)
+    return Skies(dict(enumerate(groups)), read, channels, kept, "user's skies")
 
 
 def _sky_planes(arrays: Sequence[Stored]) -> Planes:

@@ -57,6 +57,14 @@ def find(path: Path) -> list[Path]:
     return sorted(files, key=natural)
 
 
+def params_file(shells: Path) -> Path:
+    """A run's params.yml. CosmoGrid's code keeps it in the run's folder, its website one above."""
+    for folder in shells.parents[:2]:
+        if (folder / "params.yml").is_file():
+            return folder / "params.yml"
+    raise InputError(f"{shells.parent}: has no params.yml, which gives the run's cosmology")
+
+
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Turn a library's complaint about a file into an InputError that names the file."""

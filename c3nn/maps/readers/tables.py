@@ -33,6 +33,11 @@ def read_cl(path: Path, column: int | str | None = None) -> np.ndarray:
 
     `column` is a spectrum's name, or its number: 1 is the column after ℓ. Gaps in ℓ are
     interpolated as power laws.
+
+    >>> file = getfixture("tmp_path") / "cl.txt"
+    >>> _ = file.write_text("ell C_ell\\n1 16\\n4 1\\n")
+    >>> read_cl(file).round(2).tolist()
+    [0.0, 16.0, 4.0, 1.78, 1.0]
     """
     path = path.expanduser()
     names, ell, spectra = _split(path, *read_numbers(path), r"l|ell|ℓ|multipole", "ell")

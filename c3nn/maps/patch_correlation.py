@@ -1,16 +1,13 @@
-"""The two-point function of simulated fields, as it appears in the stored maps."""
+"""The two-point function of simulated skies, as it appears between the pixels of patches."""
 
 from collections.abc import Iterator
-from typing import Literal
 
 import numpy as np
 from ducc0.healpix import Healpix_Base
 
 from c3nn.maps import harmonics, patches
-from c3nn.maps.fields import flat_correlation
-from c3nn.maps.mapset import FieldStatistics
-from c3nn.maps.observing import beam, noise_power
-from c3nn.maps.settings import FlatGaussian, Lightcone, Observation, Patches, RandomSky
+from c3nn.maps.observing import Observation, beam, noise_power
+from c3nn.maps.patches import Patches
 from c3nn.seeds import stream
 
 # In pixels: the diagonal of the largest filter, and how far every lattice distance is listed.
@@ -19,43 +16,34 @@ _ALL_LISTED = 16
 _PAIRS = 20_000
 
 
-def flat_statistics(field: FlatGaussian) -> FieldStatistics:
-    separations = np.array([np.hypot(*lags[0]) for lags in _lags(field.side)])
-    xi = flat_correlation(field, separations)
-    return FieldStatistics("gaussian", separations, xi[None, None])
+def separations(side: int) -> np.ndarray:
+    """The distances, in pixels, at which ξ is listed for maps of this `side`."""
+    return np.array([np.hypot(*lags[0]) for lags in _lags(side)])
 
 
-def sky_statistics(
-    source: RandomSky | Lightcone, model: dict[str, np.ndarray], observation: Observation
-) -> FieldStatistics:
-    """ξ of the observed sky, averaged over the true angles between pairs of patch pixels.
+def observed_correlation(
+    spectra: np.ndarray, nside: int, observation: Observation, lmax: int | None = None
+) -> np.ndarray:
+    """ξ (K, K, separations) of skies of `spectra`, averaged over the true angles between pixels.
 
     Those differ from separation × pixel size: the projection shrinks them towards a patch's edge,
-    and each end moves to the nearest HEALPix centre.
+    and each end moves to the nearest HEALPix centre. `lmax` is for skies held as harmonics.
     """
-    spectra = model["spectra"]
     noise = np.diag(noise_power(observation, len(spectra)))[..., None]
-    if observation.smoothing or isinstance(source, Lightcone):  # these pass through harmonics
-        lmax = source.band_limit if isinstance(source, Lightcone) else None
-        window = beam(observation.smoothing, source.nside, lmax)
+    if observation.smoothing or lmax:  # these pass through harmonics
+        window = beam(observation.smoothing, nside, lmax)
         spectra = np.pad(spectra, [(0, 0), (0, 0), (0, len(window))])[..., : len(window)]
         spectra = (spectra + noise) * window**2 if observation.smoothing else spectra
 
     lags = list(_lags(observation.patches.side))
-    angles = np.array(list(_pair_angles(source.nside, observation.patches, lags)))
+    angles = np.array(list(_pair_angles(nside, observation.patches, lags)))
     step = 0.1 / spectra.shape[-1]
     bins = np.rint(angles / step).astype(np.int32)
     table = harmonics.correlation(spectra, np.minimum(step * np.arange(bins.max() + 1), np.pi))
     xi = np.stack([table[..., pairs].mean(axis=-1) for pairs in bins], axis=-1)
     if not observation.smoothing:
-        xi += noise * 3 * source.nside**2 / np.pi * (angles == 0).mean(axis=1)
-
-    distribution: Literal["gaussian", "lognormal", "other"] = "other"
-    changed = observation.noise or observation.smoothing
-    if isinstance(source, RandomSky) and (source.distribution == "gaussian" or not changed):
-        distribution = source.distribution
-    shift = float(model["shift"]) if distribution == "lognormal" else None
-    return FieldStatistics(distribution, np.array([np.hypot(*lag[0]) for lag in lags]), xi, shift)
+        xi += noise * 3 * nside**2 / np.pi * (angles == 0).mean(axis=1)
+    return xi
 
 
 def _lags(side: int) -> Iterator[np.ndarray]:
