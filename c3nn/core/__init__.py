@@ -1,1 +1,1 @@
-"""Moments, the isotropic filter and the model. Needs only torch, numpy and numba."""
+"""Moments, the isotropic filter and the model. Needs only torch, numpy, numba and ducc0."""

@@ -1,10 +1,7 @@
 """Moments and their Jacobian, a chunk of maps at a time, in the plan's scaled units.
 
-With the power sums p_l(x) = Σ w[k,a]ˡ S[k,x+a]ˡ, each a correlation done by FFT, Eq. 2 is
-
-    Cⁿ = (1/n) Σ_{l=1…n} (−1)ˡ⁻¹ p_l Cⁿ⁻ˡ,    C⁰ = 1,
-
-and the derivative of its mean cⁿ is a sum of correlations between planes that are already at hand:
+The power sums p_l of Eq. 2 (`recursion`) are correlations, done by FFT. The derivative of a moment
+is a sum of correlations between planes that are then at hand:
 
     ∂cⁿ/∂w[k,a] = Σ_{l=1…n} (−w[k,a])ˡ⁻¹ ⟨Cⁿ⁻ˡ(x) S[k,x+a]ˡ⟩.
 
@@ -13,6 +10,7 @@ The terms with C⁰, the only ones that hold the top power, are plain sums and n
 """
 
 import math
+from functools import reduce
 from types import ModuleType
 from typing import Any
 
@@ -92,22 +90,24 @@ class Engine:
     def _spectra(self, rest: Tensor) -> list[Tensor]:
         """What multiplies Ŝˡ to give p̂_l, (A, K, Py, Q) for each l: real for a mirrored filter."""
         down, across = self.grid.y.waves, self.grid.x.waves[: self.grid.x.length // 2 + 1].T
-        area = self.grid.inside.numel()
+        area, dtype = self.grid.inside.numel(), down.dtype
+        if rest.requires_grad:  # the backward pass may run with TF32, which spares float64
+            down, across = (each.to(torch.result_type(each, rest)) for each in (down, across))
 
         def spectrum(power: int) -> Tensor:
-            return down @ ((rest**power / area).to(down.dtype) @ across)
+            return (down @ ((rest**power / area).to(down.dtype) @ across)).to(dtype)
 
         return self.loops.run(spectrum, range(1, self.transformed + 1))
 
     def moment_maps(self, maps: Tensor) -> Tensor:
         """C¹ … Cᴸ on the centres, (D, A, L, H, W)."""
-        planes = torch.as_tensor(self._expand(maps, slopes=False)[0])
+        planes = torch.as_tensor(self._evaluate(maps, slopes=False)[0])
         return planes[..., self.grid.y.centres, self.grid.x.centres].permute(1, 2, 0, 3, 4)
 
     def moments(self, maps: Tensor, slopes: bool) -> tuple[Tensor, Tensor | None]:
         """The moments (D, A, N) and, if `slopes`, their Jacobian (D, A, N, K R R)."""
         grid, order = self.grid, self.order
-        reduced = [self._reduce(chunk, slopes) for chunk in maps.split(self.chunk)]
+        reduced = [self._evaluate(chunk, slopes)[1:] for chunk in maps.split(self.chunk)]
         bands, sums, by_tap, correlations = zip(*reduced, strict=True)
         totals, tap_slopes = torch.cat(sums), torch.cat(by_tap)
         windows = torch.cat(bands, dim=1)
@@ -133,33 +133,25 @@ class Engine:
             jacobian.scatter_add_(3, self.tap_cells[:, None].expand_as(shares), shares)
         return totals / grid.pixels, jacobian
 
-    def _reduce(self, maps: Tensor, slopes: bool) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
-        """Everything that is map-sized: to band sums, totals, tap slopes and correlations."""
-        planes, spectra, bands, totals, tap_slopes = self._expand(maps, slopes)
-        correlations = None
-        if slopes and self.transformed:
-            moments = self.loops.transform(planes, self.grid.y.centres.stop)
-            correlations = self._correlate(moments, spectra)
-        return bands, totals, tap_slopes, correlations
-
-    def _expand(self, maps: Tensor, slopes: bool) -> tuple[Planes, Planes, Tensor, Tensor, Tensor]:
-        grid, loops = self.grid, self.loops
-        powers, bands = loops.raise_powers(
-            maps, self.units, grid, max(self.transformed, 1), self.order
-        )
+    def _evaluate(self, maps: Tensor, slopes: bool) -> tuple[Planes, Tensor, Tensor, Tensor, Any]:
+        """All map-sized work: moment maps, then band sums, totals, tap slopes and correlations."""
+        grid, loops, order, rows = self.grid, self.loops, self.order, self.grid.y.centres.stop
+        powers, bands = loops.raise_powers(maps, self.units, grid, max(self.transformed, 1), order)
         if self.transformed:
             spectra = loops.transform(powers, maps.shape[2])
-            sums = loops.transform_back(loops.mix(self.spectra, spectra), grid.y.centres.stop)
-        else:
-            spectra = None
-            wanted = self.planes if self.planes == self.order else 0
+            sums = loops.transform_back(loops.mix(self.spectra, spectra), rows)
+        else:  # every weight is a tap
+            wanted = self.planes if self.planes == order else 0
             sums = self.units.new_zeros(wanted, len(maps), self.filters, *grid.shape)
-        planes, totals, tap_slopes = loops.expand(sums, powers, self.taps, grid, self.order, slopes)
-        return planes, spectra, bands, totals, tap_slopes
+        planes, totals, tap_slopes = loops.expand(sums, powers, self.taps, grid, order, slopes)
+        correlations = None
+        if slopes and self.transformed:
+            correlations = self._correlate(loops.transform(planes, rows), spectra)
+        return planes, bands, totals, tap_slopes, correlations
 
     def _correlate(self, moments: Planes, powers: Planes) -> Tensor:
         """Σ_x Cᵐ(x) S[k,x+a]ˡ from their spectra, for each pair (m, l): (D, A, pairs, K, R, R)."""
-        y, x = self.grid.y, self.grid.x
+        y, x, cross = self.grid.y, self.grid.x, self.loops.cross
         if not self.grid.mirrored:
             moments, powers = torch.as_tensor(moments), torch.as_tensor(powers)
             products = (moments[m, :, :, None].conj() * powers[j, :, None] for m, j in self.pairs)
@@ -168,21 +160,15 @@ class Engine:
 
         # Only the even part matters, at a few lags: two thin products replace each transform.
         shape = (moments.shape[1], len(self.pairs), powers.shape[2])
-        modes = len(x.cosines)
+        modes, rows = len(x.cosines), range(len(y.cosines))
+        # Blocks of rows fit in cache, but fewer than 32 would leave the product too little to do.
         step = max(32, self.loops.WORKING_SET // 2 // (math.prod(shape) * modes))
-        blocks = [
-            (cosines.T, range(i * step, i * step + len(cosines)))
-            for i, cosines in enumerate(y.cosines.split(step))
-        ]
-        across = 2 * x.cosines.T  # a real transform holds only q_x ≥ 0
-        correlations = across.new_empty(self.filters, len(x.lags), len(y.lags) * math.prod(shape))
-        for a, out in enumerate(correlations):
-            terms = (
-                (cosines, self.loops.cross(moments, powers, a, rows).flatten(1))
-                for cosines, rows in blocks
-            )
-            halfway = torch.mm(*next(terms))
-            for term in terms:
-                halfway.addmm_(*term)
-            torch.mm(across, halfway.view(out.shape[1], -1)[:, :modes].T, out=out)
+        blocks = [slice(top, top + step) for top in rows[::step]]
+
+        def of_filter(a: int) -> Tensor:
+            terms = (y.cosines[b].T @ cross(moments, powers, a, rows[b]).flatten(1) for b in blocks)
+            halfway = reduce(Tensor.add_, terms).view(len(y.lags) * math.prod(shape), -1)
+            return 2 * x.cosines.T @ halfway[:, :modes].T  # a real transform holds only q_x ≥ 0
+
+        correlations = torch.stack([of_filter(a) for a in range(self.filters)])
         return correlations.unflatten(2, (-1, *shape)).permute(3, 0, 4, 5, 2, 1)

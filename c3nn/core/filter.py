@@ -12,6 +12,9 @@ def ring_basis(size: int) -> np.ndarray:
 
     B_r(d) ∝ exp(−(d − r)² / 2σ_r²) at distance d from the centre, with unit L2 norm. In pixels,
     σ is 0.005 for the centre, 0.4 for the outermost ring and 0.6 between.
+
+    >>> ring_basis(size=5)[0, 2].tolist()  # the middle row of the central "ring"
+    [0.0, 0.0, 1.0, 0.0, 0.0]
     """
     half = size // 2
     offsets = np.arange(-half, half + 1)
@@ -26,7 +29,7 @@ class IsotropicFilter(nn.Module):
     """w[α,k] = |Σ_r θ[α,k,r] B_r|, the absolute value taken per pixel.
 
     Calling it gives the weights, (filters, channels, size, size), as float64. `basis`, of shape
-    (rings, size, size), replaces `ring_basis(size)`.
+    (rings, size, size), replaces `ring_basis(size)`, and `generator` draws the first θ.
     """
 
     basis: Tensor

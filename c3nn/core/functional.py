@@ -1,5 +1,6 @@
 """Moments and moment maps (Eqs. 1 to 3) of any maps under any weights."""
 
+from functools import partial
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -12,6 +13,7 @@ from c3nn.core import numba_loops, torch_loops
 from c3nn.core.engine import Engine
 from c3nn.core.grid import make_grid
 from c3nn.core.plan import make_plan
+from c3nn.core.precision import full_precision
 from c3nn.errors import InputError
 from c3nn.limits import check_fit, check_model
 
@@ -20,19 +22,19 @@ Padding = Literal["zero", "valid", "periodic"]
 DEVICE_LOOPS = {"cpu": numba_loops}  # every other device runs `torch_loops`
 
 
+@full_precision()
 def moments(
     maps: Tensor, weights: Tensor, order: int, padding: Padding = "zero", *, mirrored: bool = False
 ) -> Tensor:
     """The moments c¹ … c^order: the means over each map of `moment_maps` (Eq. 3).
 
-    Maps (D, K, H, W) and weights (A, K, F, F) give (D, A, order) as float64, cⁿ in the units of
-    (weights × maps)ⁿ. The result is differentiable in both.
+    `maps` (D, K, H, W) and `weights` (A, K, F, F) give (D, A, order) as float64, cⁿ in the units
+    of (weights × maps)ⁿ and differentiable in both. `padding` is as in `moment_maps`. `mirrored`
+    promises that the weights are even along both axes, however they vary: their gradient is then
+    averaged over mirror images, which is much faster.
 
     A NaN pixel is masked: it joins no tuple, and each moment is divided by the fraction of its
     tuples, weighted by |w|, that are left.
-
-    `mirrored` promises that the weights are even along both axes, however they vary. Their
-    gradient is then averaged over mirror images, which is much faster.
 
     >>> maps = torch.tensor([[[[1.0, 2.0, 3.0]]]])
     >>> moments(maps, torch.ones(1, 1, 3, 3), order=3).mul(3).round().tolist()
@@ -49,6 +51,7 @@ def moments(
 
 
 @torch.no_grad()
+@full_precision()
 def moments_and_slopes(
     maps: Tensor, weights: Tensor, basis: Tensor, order: int, padding: Padding = "zero"
 ) -> tuple[Tensor, Tensor]:
@@ -83,12 +86,16 @@ def _correction(tuples: Tensor) -> Tensor:
     return possible * tuples[:1] / tuples[1:].where(possible, 1)
 
 
+@full_precision()
 def moment_maps(maps: Tensor, weights: Tensor, order: int, padding: Padding = "zero") -> Tensor:
     """The moment maps C¹ … C^order (Eq. 1), (D, A, order, H, W) as float64.
 
     Cⁿ(x) is the sum, over every set of n distinct (channel k, filter pixel a), of the product of
-    their w[α,k,a] · S[k,x+a]. Beyond its edge a map is "zero" or "periodic"; with "valid" padding
-    the filter stays inside, and H and W shrink by F − 1. A NaN pixel joins no set.
+    their `weights`[α,k,a] · `maps`[k,x+a]. A NaN pixel joins no set. `padding` makes a map "zero"
+    or "periodic" beyond its edge; with "valid" the filter stays inside, and H, W shrink by F − 1.
+
+    >>> moment_maps(torch.ones(1, 1, 3, 3), torch.ones(1, 1, 3, 3), 2, "valid").flatten().round()
+    tensor([ 9., 36.], dtype=torch.float64)
     """
     maps, weights = _checked(maps, weights, order, padding)
     maps = maps.where(~maps.isnan(), 0)
@@ -114,24 +121,26 @@ class _Problem:
         if padding == "periodic":
             y, x = (torch.arange(-margin, side + margin) % side for side in maps.shape[2:])
             maps = maps[..., y[:, None], x].contiguous()
-        height, width = maps.shape[2:]
-        pixels = (height - 2 * margin) * (width - 2 * margin)
         self.maps, self.order = maps, order
-        self.plan = plan = make_plan(weights.numpy(force=True), profile, order, pixels, maps.dtype)
-        self.grid = make_grid((height, width), size, margin, mirrored, plan.dtype, maps.device)
+        sides = (maps.shape[2] - 2 * margin, maps.shape[3] - 2 * margin)  # of the filter's centres
+        self.plan = plan = make_plan(weights.numpy(force=True), profile, order, sides, maps.dtype)
+        self.grid = make_grid(maps.shape[2:], size, margin, mirrored, plan.dtype, maps.device)
         self.scale = weights.new_tensor(plan.channel_units / plan.filter_units[:, None])
         self.weights = weights * self.scale[..., None, None]
         self.units = weights.new_tensor(plan.filter_units[:, None] ** np.arange(1, order + 1))
 
+    def engine(self, planes: int, *, taped: bool = False) -> Engine:
+        loops = torch_loops if taped else _loops(self.maps)
+        weights = self.weights if taped else self.weights.detach()
+        return Engine(weights, self.plan, self.grid, self.order, planes, loops)
+
     def moments(self) -> Tensor:
         if self.maps.requires_grad and torch.is_grad_enabled():
             return self.moment_maps().mean(dim=(3, 4))
-        slopes = self.weights.requires_grad
-        return self._unscaled(_Moments.apply(self.weights, self, slopes))
+        return self._unscaled(_Moments.apply(self.weights, self))
 
     def linearised(self, basis: Tensor) -> tuple[Tensor, Tensor]:
-        loops = _loops(self.maps)
-        engine = Engine(self.weights, self.plan, self.grid, self.order, self.order - 1, loops)
+        engine = self.engine(self.order - 1)
         in_cell = one_hot(engine.cells[0].flatten()).T.double()
         rings = in_cell @ basis.flatten(1).to(in_cell).T / self.grid.pixels
 
@@ -140,7 +149,8 @@ class _Problem:
             assert jacobian is not None
             return values, jacobian.double().unflatten(3, (-1, len(rings))) @ rings
 
-        values, slopes = zip(*loops.run(work, self.maps.detach().split(engine.task)), strict=True)
+        tasks = self.maps.detach().split(engine.task)
+        values, slopes = zip(*engine.loops.run(work, tasks), strict=True)
         units = self.units[..., None, None] * self.scale[:, None, :, None]
         return self._unscaled(torch.cat(values)), torch.cat(slopes) * units
 
@@ -150,38 +160,33 @@ class _Problem:
 
     def moment_maps(self) -> Tensor:
         taped = torch.is_grad_enabled() and (self.maps.requires_grad or self.weights.requires_grad)
-        maps, loops = (self.maps, torch_loops) if taped else (self.maps.detach(), _loops(self.maps))
-        engine = Engine(self.weights, self.plan, self.grid, self.order, self.order, loops)
-        units = self.units[..., None, None]
-        chunks = maps.split(engine.chunk)
-        return torch.cat(loops.run(lambda chunk: engine.moment_maps(chunk) * units, chunks))
+        engine, units = self.engine(self.order, taped=taped), self.units[..., None, None]
+        chunks = (self.maps if taped else self.maps.detach()).split(engine.chunk)
+        return torch.cat(engine.loops.run(lambda chunk: engine.moment_maps(chunk) * units, chunks))
 
 
 class _Moments(torch.autograd.Function):
     """Scaled moments, whose backward pass is a product with the Jacobian kept from the forward."""
 
     @staticmethod
-    def forward(ctx: Any, weights: Tensor, problem: _Problem, slopes: bool) -> Tensor:
-        maps, order = problem.maps.detach(), problem.order
-        loops = _loops(maps)
-        engine = Engine(weights.detach(), problem.plan, problem.grid, order, order - 1, loops)
-        chunks = maps.split(engine.task)
-        values, ctx.jacobians = zip(
-            *loops.run(lambda chunk: engine.moments(chunk, slopes), chunks), strict=True
-        )
+    def forward(ctx: Any, weights: Tensor, problem: _Problem) -> Tensor:
+        engine = problem.engine(problem.order - 1)
+        work = partial(engine.moments, slopes=weights.requires_grad)
+        tasks = problem.maps.detach().split(engine.task)
+        values, ctx.jacobians = zip(*engine.loops.run(work, tasks), strict=True)
         ctx.cells, ctx.pixels = engine.cells, problem.grid.pixels
         return torch.cat(values)
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None]:
         def pull_back(chunk: tuple[Tensor, Tensor]) -> Tensor:
             slope, jacobian = chunk
             return (slope[..., None, :] @ jacobian.double()).sum(dim=(0, 2))
 
         chunks = zip(upstream.detach().split(len(ctx.jacobians[0])), ctx.jacobians, strict=True)
         gradient = sum(_loops(upstream).run(pull_back, chunks)) / ctx.pixels
-        return gradient[:, ctx.cells], None, None
+        return gradient[:, ctx.cells], None
 
 
 def _loops(tensor: Tensor) -> Any:

@@ -1,8 +1,8 @@
 """The padded grid on which maps are transformed, and the constant matrices that go with it."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import count
 
 import numpy as np
 import torch
@@ -62,8 +62,11 @@ def make_grid(
 
 def fast_length(at_least: int) -> int:
     """The next multiple of 4 that has no prime factor above 7."""
-    first = -(-at_least // 4) * 4
-    return next(length for length in count(first, 4) if pow(2 * 3 * 5 * 7, 32, length) == 0)
+    length = rest = 4 * math.ceil(at_least / 4)
+    for prime in (2, 3, 5, 7):
+        while rest % prime == 0:
+            rest //= prime
+    return length if rest == 1 else fast_length(length + 4)
 
 
 def _axis(

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from c3nn.core.filter import IsotropicFilter
 from c3nn.core.functional import Padding, moments
+from c3nn.core.precision import full_precision
 from c3nn.limits import check_model
 
 
@@ -67,7 +68,9 @@ class MomentNorm(nn.Module):
 class C3NN(nn.Module):
     """Maps (D, channels, H, W) to logits (D,): β · norm(c) + ε, with c the moments (Eq. 7).
 
-    The maps may be in any units and of any height and width. `filter()` gives the weights.
+    It has `filters` isotropic filters of `size` pixels a side, whose weights `filter()` gives, and
+    their moments up to `order`. The maps may have any units, height and width. `padding` is as in
+    `moment_maps`, `basis` replaces `ring_basis(size)`, and `generator` draws the first parameters.
 
     >>> model = C3NN(channels=2, size=5, order=3)
     >>> model(torch.randn(8, 2, 20, 30)).shape
@@ -99,6 +102,7 @@ class C3NN(nn.Module):
         """The moments (D, filters, order), as float64 in the maps' units."""
         return moments(maps, self.filter(), self.order, self.padding, mirrored=True)
 
+    @full_precision()
     def logits(self, moments: Tensor) -> Tensor:
         """The logits (D,) of `moments`."""
         return self.head(self.norm(moments.flatten(1)).to(self.head.weight.dtype)).squeeze(1)

@@ -1,12 +1,16 @@
 """The engine's inner loops for a CPU, each one pass through cache. `torch_loops` defines them."""
 
+import math
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import torch
+from ducc0 import fft
 from numba import njit
 from numpy import ndarray
 from torch import Tensor
 
-from c3nn.core import cpu_transforms
 from c3nn.core.grid import Grid
 from c3nn.core.threads import side_by_side
 from c3nn.core.torch_loops import Taps, pairs_of
@@ -18,14 +22,24 @@ BLOCK = 1024  # pixels in one run: enough to outweigh a call, and every order st
 ROWS = 8  # of a spectrum, read in one run
 
 run = side_by_side
-transform, transform_back = cpu_transforms.transform, cpu_transforms.transform_back
 # glibc gives freed memory back to the kernel, to be faulted in again for the next chunk, unless
-# it has seen a block this large freed (mallopt(3), "dynamic mmap threshold").
+# it has seen a block this large freed (mallopt(3), "dynamic mmap threshold"). Without this line
+# the step of benchmarks/engine.py faults 1000 pages a map, and takes 20% longer.
 np.empty(31 * 2**20, np.uint8)
 
+
+def compiled(loop: Callable, fastmath: bool | set[str]) -> Callable:
+    """`loop` under numba, its machine code kept on disk wherever numba finds a place to write."""
+    jit = partial(njit, loop, nogil=True, fastmath=fastmath, error_model="numpy")
+    try:
+        return jit(cache=True)
+    except RuntimeError:  # a read-only install, and no writable home
+        return jit()
+
+
 # Sums may be reordered so that they vectorise, but NaN must survive: it marks a mask.
-kernel = njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
-finite_kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+kernel = partial(compiled, fastmath={"reassoc", "contract", "nsz"})
+finite_kernel = partial(compiled, fastmath=True)
 
 
 def profile(maps: Tensor) -> Tensor:
@@ -109,6 +123,22 @@ def _raise_powers(
                         start = int(end)
 
 
+def transform(planes: ndarray, rows: int) -> ndarray:
+    shape = (*planes.shape[:-1], planes.shape[-1] // 2 + 1)
+    spectra = np.empty(shape, np.result_type(planes, np.complex64))
+    fft.r2c(planes[..., :rows, :], (-1,), out=spectra[..., :rows, :])
+    spectra[..., rows:, :] = 0
+    return fft.c2c(spectra, (-2,), out=spectra)
+
+
+def transform_back(spectra: ndarray, rows: int) -> ndarray:
+    width = 2 * spectra.shape[-1] - 2
+    planes = np.empty((*spectra.shape[:-1], width), spectra.real.dtype)
+    fft.c2c(spectra, (-2,), forward=False, out=spectra)
+    fft.c2r(spectra[..., :rows, :], (-1,), width, forward=False, out=planes[..., :rows, :])
+    return planes
+
+
 def mix(filters: list[Tensor], spectra: ndarray) -> ndarray:
     mixed = np.empty((*spectra.shape[:2], len(filters[0]), *spectra.shape[3:]), spectra.dtype)
     for weights, source, target in zip(filters, _flat(spectra), _flat(mixed), strict=True):
@@ -162,7 +192,7 @@ def _expand(
     totals: ndarray,
     tap_slopes: ndarray,
 ) -> None:
-    """Overwrites the power sums with the moment maps."""
+    """`recursion`, then the taps. Overwrites the power sums with the moment maps."""
     planes, count, filters, pixels = sums.shape
     order, taps, real = totals.shape[2], weight.shape[1], sums.dtype.type
     series = np.empty((order + 1, BLOCK), sums.dtype)
@@ -239,7 +269,7 @@ def _dot(left: ndarray, right: ndarray) -> float:
 
 def cross(moments: ndarray, powers: ndarray, a: int, rows: range) -> Tensor:
     planes, count, channels, _, modes = powers.shape
-    whole_vectors = -(-modes // 8) * 8
+    whole_vectors = 8 * math.ceil(modes / 8)
     real = powers.real.dtype
     products = np.empty((len(rows), count, len(pairs_of(planes)), channels, whole_vectors), real)
     _cross(moments.view(real), powers.view(real), a, rows.start, products)

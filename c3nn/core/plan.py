@@ -20,6 +20,11 @@ TOLERANCE = {
     (torch.float32, torch.float64): 1e-6,
     (torch.float64, torch.float64): 1e-10,
 }
+# Float32 is only for maps that scatter about as white noise does. A larger mean leaves less of
+# their mean square to vary: this leaves 0.4, which the tolerance's margin below 1e-3 covers.
+MOST_POWER_IN_MEAN = 0.6
+# A narrower map fills too little of a filter: at 8 × 8, float32 errs by 0.2 scatters at order 10.
+SHORTEST_SIDE = 16
 # The exponents j of the means of |S|ʲ that `profile` measures; the mean of S follows them.
 EXPONENTS = np.array([1, 2, 4, 10])
 
@@ -36,9 +41,9 @@ class Plan:
 
 
 def make_plan(
-    weights: np.ndarray, profile: np.ndarray, order: int, pixels: int, dtype: torch.dtype
+    weights: np.ndarray, profile: np.ndarray, order: int, sides: tuple[int, int], dtype: torch.dtype
 ) -> Plan:
-    """Plan for `weights` (A, K, F, F) on maps of `dtype` with `profile` (D, K, 5)."""
+    """Plan for `weights` (A, K, F, F) on maps of `dtype` with `profile` (D, K, 5) and `sides`."""
     filters, channels = weights.shape[:2]
     amplitude = profile[..., 0] * np.sqrt(np.pi / 2)  # the rms, were there no peaks
     typical = amplitude.mean(axis=0)
@@ -49,19 +54,19 @@ def make_plan(
     ranked = np.sort(strength)[:, ::-1]
 
     tails = _tails(profile, amplitude, order)
-    signal = np.sqrt(elementary(ranked**2, order))
+    signal = np.sqrt(_elementary(ranked**2, order))
     relative = amplitude / np.where(typical > 0, typical, 1)
     single_will_do = (
         dtype == torch.float32
         and ranked.max() < 1e6  # these three keep the numbers in float32's range
         and tails[-1] < 1e20
         and relative.min(initial=1, where=relative > 0) > 1e-2
-        # A large mean, or a handful of pixels, makes the scatter less than white noise's.
-        and (profile[..., -1] ** 2 <= 0.6 * profile[..., 1]).all()
-        and pixels >= 64
+        and (profile[..., -1] ** 2 <= MOST_POWER_IN_MEAN * profile[..., 1]).all()
+        and min(sides) >= SHORTEST_SIDE
     )
 
     total = ranked.shape[1]
+    # Whole rings of an isotropic filter hold 1, 5, 9, 13 and 21 pixels; then the counts double.
     counts = np.unique(np.minimum([*range(6), 9, 13, 21, *2 ** np.arange(5, 13), total], total))
     gross = _gross(ranked, counts, tails, signal)
     options = [
@@ -69,7 +74,7 @@ def make_plan(
         for kind in ([torch.float32, torch.float64] if single_will_do else [torch.float64])
         for index, count in enumerate(counts)
         for error in [gross[index] * torch.finfo(kind).eps / 2]
-        if (error <= TOLERANCE[dtype, kind] * signal[:, 1:] / np.sqrt(pixels)).all()
+        if (error <= TOLERANCE[dtype, kind] * signal[:, 1:] / np.sqrt(np.prod(sides))).all()
     ]
     _, index, kind, error = min(options, key=lambda option: option[0])
 
@@ -79,12 +84,12 @@ def make_plan(
     else:  # ties go together, which keeps a mirrored filter mirrored
         is_tap = (strength >= ranked[:, count - 1, None]) & (strength > 0)
     # Only sparse maps make a moment vanish without the filter doing so, and they get float64.
-    floor = 100 * error * (kind == torch.float64)
+    floor = 100 * error * (kind == torch.float64)  # with room, since the error is an estimate
     floor = floor * relative.max(axis=1)[:, None, None] ** np.arange(1, order + 1)
     return Plan(kind, is_tap.reshape(weights.shape), channel_units, filter_units, floor)
 
 
-def elementary(values: np.ndarray, order: int) -> np.ndarray:
+def _elementary(values: np.ndarray, order: int) -> np.ndarray:
     """The elementary symmetric polynomials e_0 … e_order of each row, with no subtraction."""
     sums = np.ones((len(values), order + 1))
     earlier = np.ones_like(values)  # e_{n−1} of the values before each one
@@ -103,7 +108,7 @@ def _power_of_two(values: np.ndarray) -> np.ndarray:
 def _filter_units(strength: np.ndarray, order: int) -> np.ndarray:
     """e_n^(1/n) at the highest order n at which it is not zero."""
     largest = _power_of_two(strength.max(axis=1))
-    sums = elementary(strength / largest[:, None], order)
+    sums = _elementary(strength / largest[:, None], order)
     highest = (sums > 0).sum(axis=1) - 1
     roots = sums[np.arange(len(sums)), highest] ** (1 / np.maximum(highest, 1))
     return largest * _power_of_two(roots)

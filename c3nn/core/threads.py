@@ -8,7 +8,6 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from threading import Barrier
 
 import torch
 
@@ -18,22 +17,20 @@ def side_by_side[Task, Result](
 ) -> list[Result]:
     """`work` of each task, in order, on as many threads as `torch.get_num_threads()`."""
     threads = torch.get_num_threads()
-    return list(map(work, tasks) if threads == 1 else _pool(threads).map(work, tasks))
+    if threads == 1:
+        return list(map(work, tasks))
+    results = list(_pool(threads).map(work, tasks))
+    torch.set_num_threads(threads)  # a new worker also changes the default for new threads
+    return results
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=1)  # new threads for each call add 18% to a step on 32 maps of 32 × 32
 def _pool(threads: int) -> ThreadPoolExecutor:
-    everyone = Barrier(threads)
-
-    def go_serial(_: int) -> None:
+    def go_serial() -> None:
         torch.get_num_threads()  # torch sets a thread up on first use, which would undo the next
         torch.set_num_threads(1)
-        everyone.wait()
 
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="c3nn")
-    list(pool.map(go_serial, range(threads)))
-    torch.set_num_threads(threads)  # the workers also changed the default for new threads
-    return pool
+    return ThreadPoolExecutor(threads, "c3nn", go_serial)
 
 
-os.register_at_fork(after_in_child=_pool.cache_clear)
+os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has none of the threads

@@ -16,6 +16,7 @@ from torch.nn.functional import one_hot, pad
 
 from c3nn.core.grid import Grid
 from c3nn.core.plan import EXPONENTS
+from c3nn.core.recursion import recursion
 
 WORKING_SET = 2**26  # numbers in one chunk's planes: enough to fill a GPU
 CHUNKS = 1  # in a task
@@ -70,10 +71,8 @@ def transform_back(spectra: Tensor, rows: int) -> Tensor:
 def mix(filters: list[Tensor], spectra: Tensor) -> Tensor:
     """Σ_k of L filters (A, K, Py, Q) times spectra (L, D, K, Py, Q): (L, D, A, Py, Q)."""
     weights = torch.stack(filters)
-    mixed = weights[:, None, :, 0] * spectra[:, :, None, 0]
-    for k in range(1, spectra.shape[2]):
-        mixed = mixed + weights[:, None, :, k] * spectra[:, :, None, k]
-    return mixed
+    terms = (weights[:, None, :, k] * spectra[:, :, None, k] for k in range(spectra.shape[2]))
+    return reduce(torch.add, terms)
 
 
 def expand(
@@ -86,14 +85,7 @@ def expand(
     derivatives by the taps' weights, (D, A, N, T).
     """
     sums, maps = sums.flatten(3), powers[0].flatten(2)
-    one = grid.inside.expand(sums.shape[1:])
-    terms = [one]
-    for n in range(1, order + 1):
-        signed = (
-            (-1) ** (j - 1) * sums[j - 1] * terms[n - j] for j in range(1, min(n, len(sums)) + 1)
-        )
-        terms.append(sum(signed, torch.zeros_like(one)) / n)
-    series = torch.stack(terms)
+    series = recursion(sums, order) * grid.inside
 
     def pixels_under(tap: int) -> Tensor:
         position = torch.arange(maps.shape[2], device=maps.device) + taps.shift[:, tap, None]

@@ -15,6 +15,7 @@ FIELDS = {
     "white": lambda noise: noise,
     "smooth": lambda noise: gaussian_filter(noise, (0, 0, 2, 2)),
     "peaked": lambda noise: np.exp(1.5 * noise) - np.exp(1.125),
+    "raised": lambda noise: 1.1 + noise,  # nearly the largest mean that float32 is trusted with
     "offset": lambda noise: 1 + 1e-3 * noise,
 }
 
@@ -67,6 +68,18 @@ def test_exact_on_nbody_slabs(device, outside_data, ring, unit):
     slabs = unit * slabs.astype(float) / slabs.std(axis=(2, 3), keepdims=True)
     maps = torch.tensor(slabs, dtype=torch.float32, device=device)
     assert max(worst_errors(maps, make_filter(1, 9, ring, 0, device), 8)) < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("sides", "size", "order"),
+    [((1, 300), 9, 8), ((1, 300), 21, 10), ((2, 150), 21, 8), ((8, 8), 21, 10), ((16, 16), 21, 8)],
+)
+def test_exact_on_maps_narrower_than_the_filter(device, sides, size, order):
+    maps = torch.randn(8, 1, *sides, generator=torch.Generator().manual_seed(0)).to(device)
+    weights = make_filter(1, size, None, 0, device)
+    exact = pixel_by_pixel(maps, weights, order)
+    error = c3nn.moments(maps, weights, order).cpu() - exact
+    assert (error.abs() < 1e-3 * exact.std(dim=0)).all()
 
 
 def test_channels_may_differ_in_their_units(device):

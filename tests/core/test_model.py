@@ -1,13 +1,8 @@
-import doctest
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import torch
 
 import c3nn
-from c3nn.core import functional, model
 from c3nn.core.filter import ring_basis
 
 
@@ -67,15 +62,3 @@ def test_training_follows_inference_mode():
     logits = network(maps.requires_grad_())
     logits[0].backward()
     torch.testing.assert_close(logits, expected, rtol=0, atol=1e-3)
-
-
-@pytest.mark.parametrize("module", [functional, model])
-def test_the_examples_run(module):
-    failed, attempted = doctest.testmod(module)
-    assert attempted and not failed
-
-
-def test_the_core_needs_only_torch_numpy_and_numba():
-    absent = ["pydantic", "pandas", "sklearn", "optuna", "matplotlib", "healpy", "astropy"]
-    program = f"import sys; sys.modules.update(dict.fromkeys({absent})); import c3nn; c3nn.C3NN(1)"
-    subprocess.run([sys.executable, "-c", program], check=True)

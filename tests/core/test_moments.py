@@ -1,5 +1,5 @@
-import runpy
-import sys
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
 
 import numpy as np
 import pytest
@@ -7,11 +7,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from references import over_tuples, pixel_by_pixel
+from torch.nn.functional import conv2d
 
 import c3nn
-from c3nn.core import numba_loops
 from c3nn.core.filter import ring_basis
 from c3nn.core.functional import moments_and_slopes
+from c3nn.core.grid import fast_length
+from c3nn.core.recursion import recursion
+from c3nn.core.threads import side_by_side
 from c3nn.errors import InputError
 
 PADDINGS = ["zero", "valid", "periodic"]
@@ -101,6 +104,31 @@ def test_the_number_of_threads_changes_no_bit():
     torch.testing.assert_close(*results, rtol=0, atol=0)
 
 
+def test_the_workers_are_serial_and_leave_other_threads_as_they_were():
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)
+    both = Barrier(2, timeout=60)
+    try:
+        assert side_by_side(lambda _: (both.wait(), torch.get_num_threads())[1], "ab") == [1, 1]
+        with ThreadPoolExecutor() as pool:
+            assert pool.submit(torch.get_num_threads).result() == torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(threads)
+
+
+def test_the_recursion_is_eq_1():
+    maps, weights = normal(2, 2, 5, 8), normal(3, 2, 3, 3, seed=1)
+    power_sums = torch.stack([conv2d(maps**j, weights**j, padding=1) for j in range(1, 5)])
+    found = recursion(power_sums, 4)[1:].movedim(0, 2)
+    torch.testing.assert_close(found, over_tuples(maps, weights, 4))
+
+
+def test_fast_lengths_are_the_next_multiples_of_four_with_small_factors():
+    fast = {4 * 2**a * 3**b * 5**c * 7**d for a, b, c, d in np.ndindex(9, 6, 4, 3)}
+    for length in range(1, 1000):
+        assert fast_length(length) == min(each for each in fast if each >= length)
+
+
 def test_masked_pixels_join_no_tuple(device):
     maps, weights = normal(2, 2, 6, 6, device=device), normal(1, 2, 3, 3, device=device).abs()
     holes = normal(2, 2, 6, 6, seed=2, device=device) > 0.8
@@ -138,19 +166,6 @@ def test_bad_shapes_are_named(maps, weights, order, padding, message):
 def test_infinite_maps_are_refused():
     with pytest.raises(InputError, match="infinite"):
         c3nn.moments(torch.full((1, 1, 4, 4), torch.inf), torch.ones(1, 1, 3, 3), 2)
-
-
-def test_the_core_gives_the_same_moments_without_ducc0(monkeypatch):
-    generator = torch.Generator().manual_seed(0)
-    maps = torch.randn(3, 2, 19, 26, generator=generator)
-    weights = torch.rand(1, 2, 7, 7, generator=generator)
-    expected = c3nn.moments(maps, weights, 4)
-
-    monkeypatch.setitem(sys.modules, "ducc0", None)
-    plain = runpy.run_path(numba_loops.cpu_transforms.__file__)
-    for name in ("transform", "transform_back"):
-        monkeypatch.setattr(numba_loops, name, plain[name])
-    torch.testing.assert_close(c3nn.moments(maps, weights, 4), expected, rtol=1e-4, atol=0)
 
 
 @pytest.mark.parametrize("padding", PADDINGS)
