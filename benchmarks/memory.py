@@ -12,7 +12,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from c3nn.learn import stages
+from c3nn.learn.round_one import round_one
+from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Hyperparameters, Settings
 from c3nn.maps.store import Block, Origin, open_store, write_index, write_shard
 
@@ -42,8 +43,7 @@ def main():
         folder, megabytes = Path(scratch), []
         classes = tuple(noise_store(folder / name, skies) for name in ("first", "second"))
         threading.Thread(target=watch, args=[megabytes], daemon=True).start()
-        stages.choose(classes, settings, folder, folder)
-        stages.train(classes, settings, folder, folder)
+        round_one(Sample(classes, settings), settings)
     print(f"{2 * 58 * skies} maps: peak {max(megabytes):.0f} MB")
 
 

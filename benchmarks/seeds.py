@@ -7,8 +7,7 @@ import argparse
 import time
 
 from c3nn.learn.contest import gauss_newton
-from c3nn.learn.data import Data
-from c3nn.learn.scores import accuracy
+from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Settings
 from c3nn.maps.readers import read_maps
 
@@ -19,12 +18,11 @@ def main():
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
     options = parser.parse_args()
     settings = Settings(trainer="gauss_newton", epochs=20, split={"test": 0.26})
-    data = Data(tuple(map(read_maps, options.stores)), settings)
-    test = data.splits == "test"
+    sample = Sample(tuple(map(read_maps, options.stores)), settings)
     for seed in options.seeds:
         began = time.perf_counter()
-        logits = gauss_newton(data, settings.model_copy(update={"seed": seed}))
-        score = accuracy(logits[test], data.labels[test])
+        logits = gauss_newton(sample, settings.model_copy(update={"seed": seed}))
+        score = sample.likelihood.score(logits[sample.test], sample.targets[sample.test])
         print(f"seed {seed}: test {score:.2%} in {time.perf_counter() - began:.0f} s", flush=True)
 
 

@@ -10,15 +10,15 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import optuna
 
 from c3nn.learn import tuning
-from c3nn.learn.data import Data
-from c3nn.learn.recipe import PaperRecipe
+from c3nn.learn.paper_trainer import PaperTrainer
 from c3nn.learn.round_two import RoundTwo
+from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Hyperparameters, Settings
-from c3nn.learn.training import new_model
+from c3nn.learn.trainer import new_model
+from c3nn.learn.workspace import Workspace
 from c3nn.maps.readers import read_maps
 
 
@@ -26,9 +26,9 @@ def since(began):
     return time.perf_counter() - began
 
 
-def start(data, settings, hyperparameters):
-    model = new_model(data, settings.model, settings.seed, basis=None)
-    return PaperRecipe(data, model, hyperparameters, settings)
+def start(sample, settings, hyperparameters):
+    model = new_model(sample, settings.model, settings.seed, basis=None)
+    return PaperTrainer(sample, model, hyperparameters, settings)
 
 
 def finish(training):
@@ -36,24 +36,24 @@ def finish(training):
     return training
 
 
-def seconds_an_epoch(data, settings):
-    training = start(data, settings, Hyperparameters())
+def seconds_an_epoch(sample, settings):
+    training = start(sample, settings, Hyperparameters())
     training.advance(1)  # compiles
     began = time.perf_counter()
     training.advance(1 + 2 * training.steps_an_epoch)
     return since(began) / 2
 
 
-def pruned(data, settings):
+def pruned(sample, settings):
     with TemporaryDirectory() as state:
-        journal = Path(state, "study.journal")
-        tuning.run_trials(data, settings, journal)
-        return tuning.winner(data, settings, journal)[1]
+        workspace = Workspace(Path(state))
+        tuning.run_trials(sample, settings, workspace)
+        return tuning.winner(sample, settings, workspace)[1]
 
 
-def to_the_end(data, settings):
+def to_the_end(sample, settings):
     def objective(trial):
-        training = start(data, settings, tuning.suggest(trial, settings)[1])
+        training = start(sample, settings, tuning.suggest(trial, settings)[1])
         return tuning.score(finish(training))["validation_loss"]
 
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=settings.seed))
@@ -73,13 +73,13 @@ def main():
     options = parser.parse_args()
     split = {"validation": 0.17, "test": options.test}
     settings = Settings(batch_size=options.batch_size, epochs=options.epochs, split=split)
-    data = Data(tuple(map(read_maps, options.stores)), settings)
-    epoch = seconds_an_epoch(data, settings)
-    print(f"{len(data.train)} training maps, {epoch:.2f} s an epoch")
+    sample = Sample(tuple(map(read_maps, options.stores)), settings)
+    epoch = seconds_an_epoch(sample, settings)
+    print(f"{len(sample.train)} training maps, {epoch:.2f} s an epoch")
 
     def report(name, model, seconds):
-        moments = data.measure(model.moments, np.arange(len(data.labels))).flatten(1).numpy()
-        totals = RoundTwo(data, moments, settings.model, settings).totals()
+        moments = sample.measure(model.moments, sample.rows).flatten(1).numpy()
+        totals = RoundTwo(sample, moments, settings.model, settings).totals()
         low, high = totals["test_interval"]
         print(
             f"{name}: {seconds:.0f} s = {seconds / epoch:.0f} epochs; "
@@ -89,9 +89,9 @@ def main():
 
     for method in [pruned, to_the_end][: 1 + options.to_the_end]:
         began = time.perf_counter()
-        winner = method(data, settings)
+        winner = method(sample, settings)
         seconds = since(began)
-        model = finish(start(data, settings, winner)).model
+        model = finish(start(sample, settings, winner)).model
         print(f"{method.__name__} chose {winner}, and with its training took {since(began):.0f} s")
         report(method.__name__, model, seconds)
 

@@ -1,7 +1,6 @@
 """The whole analysis of two classes of maps, from tuning to the report."""
 
 import shutil
-import zlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,12 +10,12 @@ from c3nn import provenance
 from c3nn.errors import InputError
 from c3nn.files import UNFINISHED, refuse_occupied
 from c3nn.interpret.interpretation import interpret
-from c3nn.learn import stages
-from c3nn.learn.data import Data
+from c3nn.learn.fit import fit
 from c3nn.learn.results import Run
+from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Settings
+from c3nn.learn.workspace import open_workspace
 from c3nn.maps.mapset import MapSet
-from c3nn.maps.masks import each_map
 from c3nn.report.writing import experiment_report
 
 
@@ -34,13 +33,13 @@ def analyse(
         first, second = (
             replace(c, name=f"{c.name} ({n})") for n, c in enumerate((first, second), 1)
         )
-    Data((first, second), settings)  # refuses what cannot be learned, before anything is written
+    sample = Sample((first, second), settings)  # bad maps are refused before anything is written
 
     state = out / UNFINISHED
     state.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(state / "lock", timeout=0):
-            _run_stages((first, second), settings, state, out.resolve().name)
+            _run_stages(sample, settings, state, out.resolve().name)
             _publish(state / "results", out)
     except Timeout as error:
         raise InputError(f"{out}: another c3nn fit is writing there") from error
@@ -48,21 +47,17 @@ def analyse(
     return Run(out)
 
 
-def _run_stages(classes: stages.Classes, settings: Settings, state: Path, name: str) -> None:
-    folder = state / "results"
+def _run_stages(sample: Sample, settings: Settings, state: Path, name: str) -> None:
+    folder, classes = state / "results", sample.classes
     shutil.rmtree(folder, ignore_errors=True)
-    # An interrupted run must not be resumed on maps that have since been corrected.
-    code = repr([[zlib.crc32(m.tobytes()) for m in each_map(c.maps, "Reading")] for c in classes])
-    if settings.tuned:
-        stages.tune(classes, settings, state, code=code)
-    stages.choose(classes, settings, state, folder, code=code)
-    stages.train(classes, settings, state, folder, code=code, tuning_code=code)
-    record = provenance.record(
-        settings.model_dump(mode="json"), " and ".join(c.origin or c.name for c in classes)
+    fitted = fit(sample, settings, open_workspace(state, sample, settings))
+    origins = " and ".join(c.label for c in classes)
+    record = provenance.record(settings.model_dump(mode="json"), origins)
+    fitted.round_one.save(folder)
+    fitted.save(
+        folder, name=name, title=" against ".join(c.name for c in classes), provenance=record
     )
-    title = " against ".join(c.name for c in classes)
-    stages.regularize(classes, settings, folder, name=name, title=title, provenance=record)
-    interpret(classes, folder)
+    interpret(sample, folder)
     experiment_report(folder)
 
 

@@ -123,8 +123,8 @@ def predict(
     ordering: Ordering = None,
 ) -> None:
     """Print CSV with a row a map: its class, that class's probability, and its moments."""
+    from c3nn.learn.csv_files import print_table
     from c3nn.learn.predictor import Predictor
-    from c3nn.learn.results import print_table
     from c3nn.maps.readers import read_maps
 
     predictor = Predictor.load(model)

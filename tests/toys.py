@@ -3,9 +3,11 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from c3nn.learn import stages
+from c3nn.learn.fit import fit
 from c3nn.learn.results import Run
+from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Settings
+from c3nn.learn.workspace import open_workspace
 from c3nn.maps.mapset import MapSet
 
 QUICK = {
@@ -35,12 +37,12 @@ def quick(**changes):
     return Settings.model_validate(QUICK | changes)
 
 
-def learn(classes, settings, folder):
-    if settings.tuned:
-        stages.tune(classes, settings, folder / "state")
-    stages.choose(classes, settings, folder / "state", folder)
-    stages.train(classes, settings, folder / "state", folder)
-    stages.regularize(classes, settings, folder, name="toy", title="Toy", provenance={})
+def learn(classes, settings, folder, basis=None):
+    """Fit, with the work kept in `folder`/state, and save the results in `folder`."""
+    sample = Sample(classes, settings)
+    fitted = fit(sample, settings, open_workspace(folder / "state", sample, settings, basis))
+    fitted.round_one.save(folder)
+    fitted.save(folder, name="toy", title="Toy", provenance={})
     return Run(folder)
 
 

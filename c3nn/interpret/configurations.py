@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from c3nn.errors import InputError
-from c3nn.interpret.filters import as_filters, draw_tuples, elementary, total_weight
+from c3nn.interpret.filter_sums import as_filters, draw_tuples, elementary, total_weight
 from c3nn.interpret.search import Found, extend, none_found, single_sites, squared_sides
 from c3nn.seeds import stream
 

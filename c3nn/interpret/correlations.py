@@ -6,7 +6,7 @@ from functools import partial, reduce
 import numpy as np
 import scipy
 
-from c3nn.interpret.filters import lags
+from c3nn.interpret.filter_sums import lags
 
 Tuple = tuple[np.ndarray, np.ndarray]
 

@@ -9,20 +9,21 @@ from c3nn.files import whole, write_json
 from c3nn.interpret.configurations import SHAPES, rank_configurations, weight_summary
 from c3nn.interpret.shares import measure_shares
 from c3nn.interpret.theory import HIGHEST_ORDER, predict_moments, xi_from_table
-from c3nn.learn.results import Run, column, write_table
-from c3nn.maps.mapset import FieldStatistics, MapSet
-from c3nn.maps.masks import comparable
+from c3nn.learn.csv_files import write_table
+from c3nn.learn.moment_names import column, columns
+from c3nn.learn.results import Run
+from c3nn.learn.sample import Sample
+from c3nn.maps.mapset import FieldStatistics
 
 THEORY_COLUMNS = ["class", "filter", "order", "predicted", "measured", "standard_error"]
 SAMPLE_PIXELS = 2**23
 EXAMPLE_CHANNELS, EXAMPLE_SIDE = 8, 256
 
 
-def interpret(classes: tuple[MapSet, MapSet], folder: Path) -> None:
+def interpret(sample: Sample, folder: Path) -> None:
     """Write theory.csv, configurations.csv, interpretation.json and examples.npy into `folder`."""
-    run = Run(folder)
-    classes = comparable(*classes)
-    by_class = [run.moments[run.moments["label"] == label] for label in (0, 1)]
+    run, classes = Run(folder), sample.classes
+    by_class = [rows for _, rows in run.moments.groupby("label")]
     training = [rows.loc[rows["split"] == "train", "map"].to_numpy() for rows in by_class]
 
     theory = [
@@ -33,7 +34,7 @@ def interpret(classes: tuple[MapSet, MapSet], folder: Path) -> None:
     ]
     write_table(folder / "theory.csv", pd.DataFrame(theory, columns=THEORY_COLUMNS))
 
-    table = _configurations(run, classes, by_class, training)
+    table = _configurations(run, sample, by_class, training)
     write_table(folder / "configurations.csv", table)
     differences = pd.DataFrame(table.attrs["differences"])
     # Shares mean something only where the sample shows the moment's difference clearly.
@@ -81,19 +82,12 @@ def _standard_error(values: pd.Series, groups: pd.Series) -> float:
 
 
 def _configurations(
-    run: Run,
-    classes: tuple[MapSet, MapSet],
-    by_class: list[pd.DataFrame],
-    training: list[np.ndarray],
+    run: Run, sample: Sample, by_class: list[pd.DataFrame], training: list[np.ndarray]
 ) -> pd.DataFrame:
     """The filters share one budget of search and of maps, so that cost does not grow with them."""
-    model = run.summary["model"]
+    model, classes = run.summary["model"], sample.classes
     filters, order = model["filters"], model["order"]
-    names = [column(a + 1, n + 1) for a in range(filters) for n in range(order)]
-    moments = [
-        rows.set_index("map")[names].reindex(range(maps.maps.shape[0])).to_numpy()
-        for rows, maps in zip(by_class, classes, strict=True)
-    ]
+    moments = [rows[columns(filters, order)].to_numpy() for rows in by_class]
     ranked = rank_configurations(
         run.weights,
         min(order, max(SHAPES)),

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import scipy
 
-from c3nn.interpret.filters import lags
+from c3nn.interpret.filter_sums import lags
 
 # Of the largest value in a transform; what is smaller cannot be told from its rounding error.
 _ROUNDING = 1e-13

@@ -11,7 +11,7 @@ import c3nn
 from c3nn.errors import InputError
 from c3nn.interpret.configurations import sites
 from c3nn.interpret.correlations import Tuple, pair_correlations, tuple_correlations
-from c3nn.interpret.filters import Padding, as_filters, edge_factor, lag_weights, lags
+from c3nn.interpret.filter_sums import Padding, as_filters, edge_factor, lag_weights, lags
 from c3nn.interpret.search import orientations, products
 from c3nn.seeds import stream
 

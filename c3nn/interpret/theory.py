@@ -9,7 +9,7 @@ import pandas as pd
 import scipy
 
 from c3nn.errors import InputError
-from c3nn.interpret.filters import (
+from c3nn.interpret.filter_sums import (
     Padding,
     as_filters,
     draw_tuples,

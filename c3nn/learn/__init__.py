@@ -1,1 +1,1 @@
-"""Splits, the two rounds of training, tuning and the scikit-learn estimator."""
+"""From a `Sample` of maps to a model. `fit.py` has the sequence."""

@@ -1,24 +1,21 @@
 """Both rounds of training behind scikit-learn's interface."""
 
+from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from c3nn.errors import InputError
 from c3nn.files import read_json
-from c3nn.learn.data import Data
+from c3nn.learn.fit import fit
+from c3nn.learn.moment_names import columns
 from c3nn.learn.predictor import MODEL_FORMAT, Predictor
-from c3nn.learn.results import columns
-from c3nn.learn.round_one import round_one
-from c3nn.learn.round_two import RoundTwo
-from c3nn.learn.settings import Settings, settings_from_options
-from c3nn.learn.tuning import run_trials, winner
+from c3nn.learn.sample import Sample
+from c3nn.learn.settings import settings_from_options
 from c3nn.maps.mapset import MapSet, Selection
 
 
@@ -80,34 +77,16 @@ class C3NNClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             if values is not None and len(values) != len(maps):
                 raise InputError(f"X has {len(maps)} maps, but {name} has {len(values)} entries")
         names = np.unique(y)
-        if len(names) != 2:
-            raise InputError(f"y must hold two classes, not {len(names)}")
 
         def one_class(name: Any) -> MapSet:
             rows = np.flatnonzero(y == name)
             labels = np.arange(len(rows)) if groups is None else np.asarray(groups)[rows]
             return MapSet(f"class {name}", Selection(maps, rows), labels.astype(str))
 
-        self._train(
-            Data((one_class(names[0]), one_class(names[1])), settings, test=False),
-            settings,
-            names.tolist(),
-        )
+        fitted = fit(Sample([one_class(name) for name in names], settings, test=False), settings)
+        self.predictor_ = replace(fitted.predictor, classes=names.tolist())
+        self.activations_, self.path_ = fitted.round_two.activations(), fitted.round_two.table()
         return self
-
-    def _train(self, data: Data, settings: Settings, names: list[Any]) -> None:
-        architecture, hyperparameters = settings.model, settings.hyperparameters
-        with TemporaryDirectory() as state:
-            journal = Path(state, "study.journal")
-            if settings.tuned:
-                run_trials(data, settings, journal)
-                architecture, hyperparameters = winner(data, settings, journal)
-            training, moments = round_one(
-                data, architecture, hyperparameters, settings, journal=journal
-            )
-        path = RoundTwo(data, moments, architecture, settings)
-        self.predictor_ = path.predictor(training.model.filter().numpy(force=True), names)
-        self.activations_, self.path_ = path.activations(), path.table()
 
     @property
     def classes_(self) -> np.ndarray:
@@ -130,16 +109,17 @@ class C3NNClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     def decision_function(self, X: Any) -> np.ndarray:
         """The logit of `classes_[1]` for each map."""
         moments = np.asarray(self.transform(X))
-        return self.predictor_.logits(moments)
+        return self.predictor_.head(moments)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each class's probability, (maps, 2), were both equally likely beforehand."""
-        return expit(np.outer(self.decision_function(X), [-1, 1]))
+        logits = self.decision_function(X)
+        return self.predictor_.likelihood.probabilities(logits)
 
     def predict(self, X: Any) -> np.ndarray:
         """The likelier class of each map."""
-        second = self.decision_function(X) > 0
-        return self.classes_[second.astype(int)]
+        logits = self.decision_function(X)
+        return self.classes_[self.predictor_.likelihood.predictions(logits)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The balanced accuracy, for which 0.5 is chance."""

@@ -10,11 +10,11 @@ from torch import Tensor
 from tqdm import tqdm
 
 from c3nn.core.model import C3NN
-from c3nn.learn.data import Data
 from c3nn.learn.objective import Objective, Point
+from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Settings
 from c3nn.learn.starts import cores_in_halos, gaussians
-from c3nn.learn.training import Training
+from c3nn.learn.trainer import Trainer
 from c3nn.seeds import stream
 
 START_MAPS, START_STEPS = 1024, 5  # what each start is given to prove itself
@@ -28,6 +28,11 @@ LEAST_FACTOR, FLOOR = 0.1, 1e-15
 # A dominant weight only rescales the moments, so the curvature would let it leap far beyond where
 # the model holds. Damping therefore also resists the moments' own change, by this much.
 STIFFNESS = 0.003
+# Levenberg and Marquardt's rule: (the share of its promise that a step kept, the damping's factor).
+# Each step costs a pass over the maps, so damping moves faster than by the usual 2 or 3, and rises
+# faster than it falls. The least keeps a singular curvature positive definite.
+DAMPING_FACTORS, DAMPING_AFTER_FAILURE = ((0.75, 0.2), (0.4, 0.5), (0.1, 1)), 8
+LEAST_DAMPING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,7 @@ def step_from(point: Point, damping: float) -> Step:
     free = free.ravel() & (point.curvature.diagonal() > 0)
     move = np.zeros_like(theta)
     if free.any():
-        unit = np.sqrt(point.curvature.diagonal() + STIFFNESS * point.strain)[free]
+        unit = np.sqrt(point.curvature.diagonal() + STIFFNESS * point.moment_variance)[free]
         scaled = point.curvature[free][:, free] / unit / unit[:, None]
         root = cholesky(scaled + damping * np.eye(len(unit)))
         pull = solve_triangular(root, point.gradient[free] / unit, trans="T")
@@ -65,12 +70,12 @@ def step_from(point: Point, damping: float) -> Step:
     return Step(point, damping, _normalised((theta + move).reshape(point.theta.shape)), promise)
 
 
-class GaussNewton(Training):
+class GaussNewton(Trainer):
     """The first epoch picks the best of a few starts. Each later one is one step on all maps."""
 
-    def __init__(self, data: Data, model: C3NN, settings: Settings) -> None:
-        super().__init__(data, model, settings)
-        self.objective = Objective(data, model)
+    def __init__(self, sample: Sample, model: C3NN, settings: Settings) -> None:
+        super().__init__(sample, model, settings)
+        self.objective = Objective(sample, model)
         self._next: Step
 
     def _epoch(self) -> None:
@@ -93,7 +98,7 @@ class GaussNewton(Training):
 
     def _best_start(self) -> Step:
         """The best start, on all training maps, with the damping that its steps had earned."""
-        rows = self.data.sample(START_MAPS, self.settings.seed)
+        rows = self.sample.some_training_rows(START_MAPS, self.settings.seed)
 
         def best_of(thetas: list[np.ndarray]) -> Step:
             trying = tqdm(thetas, "trying starts", leave=False, disable=None)
@@ -103,8 +108,8 @@ class GaussNewton(Training):
         smooth = best_of(gaussians(self.model.filter.theta.shape, basis, rng))
         cored = best_of(cores_in_halos(smooth.point.theta, basis, self.model.order))
         best = min(smooth, cored, key=_loss)
-        whole = len(rows) == len(self.data.train)
-        point = best.point if whole else self.objective.at(best.point.theta, self.data.train)
+        whole = len(rows) == len(self.sample.train)
+        point = best.point if whole else self.objective.at(best.point.theta, self.sample.train)
         return step_from(point, min(best.damping, 1.0))
 
     def _try(self, theta: np.ndarray, rows: np.ndarray) -> Step:
@@ -118,8 +123,9 @@ class GaussNewton(Training):
         """Move if that lowers L. The next step trusts the model as far as it kept its promise."""
         trial = self.objective.at(step.theta, step.point.rows)
         kept = (step.point.loss - trial.loss) / step.promise
-        factor = 0.2 if kept > 0.75 else 0.5 if kept > 0.4 else 1 if kept > 0.1 else 8
-        return step_from(trial if kept > 0 else step.point, max(factor * step.damping, 1e-6))
+        factor = next((f for share, f in DAMPING_FACTORS if kept > share), DAMPING_AFTER_FAILURE)
+        damping = max(factor * step.damping, LEAST_DAMPING)
+        return step_from(trial if kept > 0 else step.point, damping)
 
     @torch.no_grad()
     def _adopt(self, point: Point) -> None:
@@ -133,7 +139,7 @@ class GaussNewton(Training):
 
     def _restore(self, state: dict[str, Tensor]) -> None:
         if not self.finished:
-            point = self.objective.at(state["theta"].numpy(), self.data.train)
+            point = self.objective.at(state["theta"].numpy(), self.sample.train)
             self._next = step_from(point, self.history[-1]["damping"])
 
 

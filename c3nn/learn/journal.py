@@ -4,18 +4,20 @@ Only finished trials are written, each as one line. So a kill leaves no trial ru
 the one in hand is run again, under the same number and seed.
 """
 
-import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Lock
+from typing import Any
 
 import optuna
-from filelock import FileLock
+from filelock import SoftFileLease
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import FrozenTrial
 
 STUDY = "c3nn-format-1"
+_VERBOSITY = Lock()
 
 
 def finished_trials(journal: Path) -> dict[int, FrozenTrial]:
@@ -30,22 +32,27 @@ def record_trial(journal: Path, trial: FrozenTrial) -> None:
         study.add_trial(trial)
 
 
-def trial_end(journal: Path, *choices: object) -> Path:
-    """Where the training of the complete trial that made these `choices` is saved."""
-    mark = hashlib.sha256(repr(choices).encode()).hexdigest()[:16]
-    return journal.with_name(f"{journal.stem}-{mark}.safetensors")
+def new_study(**options: Any) -> optuna.Study:
+    """`optuna.create_study`, without its announcement. The user's verbosity is then put back."""
+    with _VERBOSITY:
+        verbosity = optuna.logging.get_verbosity()
+        optuna.logging.set_verbosity(max(verbosity, optuna.logging.WARNING))
+        try:
+            return optuna.create_study(**options)
+        finally:
+            optuna.logging.set_verbosity(verbosity)
 
 
 @contextmanager
 def _study(journal: Path) -> Iterator[optuna.Study]:
     journal.parent.mkdir(parents=True, exist_ok=True)
-    # Unlike Optuna's own lock, this one is released when its holder is killed.
-    with FileLock(journal.with_suffix(".lock")) as lock:
+    # A lease needs no flock, which cluster disks may refuse, and lapses when its holder dies.
+    with SoftFileLease(journal.with_suffix(".lock")) as lock:
         journal.touch()
         # A kill or a full disk can tear the last line, and the next would be glued to it.
         os.truncate(journal, journal.read_bytes().rfind(b"\n") + 1)
         backend = JournalFileBackend(str(journal.resolve()), lock)  # type: ignore[arg-type]
         storage = JournalStorage(backend)
         if not storage.get_all_studies():
-            optuna.create_study(storage=storage, study_name=STUDY)
+            new_study(storage=storage, study_name=STUDY)
         yield optuna.load_study(storage=storage, study_name=STUDY)

@@ -10,17 +10,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.special import expit
 from torch import Tensor
 
 from c3nn.core.functional import moments, moments_and_slopes
-from c3nn.core.model import C3NN, mean_and_scale, standardize
-from c3nn.learn.data import Data
-from c3nn.learn.path import Head, Lasso
-from c3nn.learn.scores import accuracy, cross_entropy
-from c3nn.learn.training import validation_scores
+from c3nn.core.model import C3NN
+from c3nn.learn.head import Head
+from c3nn.learn.path import Lasso
+from c3nn.learn.sample import Sample
 
-SPARSITY = 0.3
+SPARSITY = 0.3  # nats, summed over the maps, that a filter pays for each unit of ‖w‖₁ / ‖w‖₂
 
 
 @dataclass(frozen=True)
@@ -32,34 +30,34 @@ class Point:
     loss: float
     gradient: np.ndarray  # (A K rings,)
     curvature: np.ndarray  # (A K rings, A K rings)
-    strain: np.ndarray  # (A K rings,) Σ_n var(∂cⁿ/∂θ) / var(cⁿ), between maps
+    moment_variance: np.ndarray  # (A K rings,) Σ_n var(∂cⁿ/∂θ) / var(cⁿ), between maps
     head: Head
-    statistics: tuple[Tensor, Tensor]  # the moments' mean and scale
     scores: dict[str, float]
 
 
 class Objective:
     """L for the filters of `model`, which is left as it is."""
 
-    def __init__(self, data: Data, model: C3NN) -> None:
-        self.data, self.model = data, model
+    def __init__(self, sample: Sample, model: C3NN) -> None:
+        self.sample, self.model = sample, model
         self.basis = model.filter.basis.double().numpy(force=True)
-        rms = data.sample_covariance().diagonal().sqrt().numpy()
+        rms = sample.channel_products().diagonal().sqrt().numpy()
         rms = np.where(rms > 0, rms, rms.max() or 1.0)[:, None]
         self._units = rms.max() / rms
 
     def at(self, theta: np.ndarray, rows: np.ndarray) -> Point:
         """One pass over the maps in `rows`."""
-        features, slopes, statistics = self._measure(theta, rows)
-        lasso = Lasso(features, self.data.labels[rows])
-        head = lasso.solve(lasso.last_penalty, list(range(features.shape[1])))
-        logits = head.logits(features)
-        entropy = cross_entropy(logits, lasso.labels, lasso.weights)
+        values, slopes = self._measure(theta, rows)
+        lasso = Lasso.on_rows(self.sample, values, rows)
+        head, features = lasso.solve(lasso.last_penalty).head, lasso.features
+        slopes /= np.where(head.scale > 0, head.scale, np.inf).reshape(*slopes.shape[1:3], 1)
+        logits = head.linear(features)
+        scores = self.sample.judge(logits, rows, "train")
+        residual, curvature = lasso.derivatives(logits)
         logit_slopes = _logit_slopes(slopes, features, head.coefficients)
 
         # The head follows the filter, so only what it cannot absorb curves the loss.
-        chance = expit(logits)
-        root = np.sqrt(lasso.weights * np.maximum(chance * (1 - chance), 1e-12))[:, None]
+        root = np.sqrt(curvature)[:, None]
         used = np.c_[features[:, head.coefficients != 0], np.ones(len(rows))]
         absorbed = np.linalg.qr(root * used)[0]
         left = root * logit_slopes - absorbed @ (absorbed.T @ (root * logit_slopes))
@@ -68,13 +66,12 @@ class Objective:
         return Point(
             theta=theta,
             rows=rows,
-            loss=entropy + head.penalty * abs(head.coefficients).sum() + penalty,
-            gradient=(lasso.weights * (chance - lasso.labels)) @ logit_slopes + penalty_slopes,
+            loss=scores["train_loss"] + lasso.last_penalty * abs(head.coefficients).sum() + penalty,
+            gradient=residual @ logit_slopes + penalty_slopes,
             curvature=left.T @ left,
-            strain=slopes.var(axis=0).sum(axis=1).ravel(),
+            moment_variance=slopes.var(axis=0).sum(axis=1).ravel(),
             head=head,
-            statistics=statistics,
-            scores={"train_loss": entropy, "train_accuracy": float(accuracy(logits, lasso.labels))},
+            scores=scores,
         )
 
     def penalty(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
@@ -83,7 +80,7 @@ class Objective:
         overlap = theta @ (rings @ rings.T)
         first = (theta * rings.sum(axis=1)).sum(axis=(1, 2), keepdims=True)
         second = np.sqrt((theta * overlap).sum(axis=(1, 2), keepdims=True))
-        strength = SPARSITY / len(self.data.train)
+        strength = SPARSITY / len(self.sample.train)
         slopes = rings.sum(axis=1) / second - first * overlap / second**3
         return strength * float((first / second).sum()), strength * slopes.ravel()
 
@@ -91,21 +88,18 @@ class Objective:
         """The validation maps' loss and accuracy under the point's filter and head."""
         model = self.model
         weights = model.filter.weights(self.in_map_units(point.theta))
-        measured = self.data.measure(
+        measured = self.sample.measure(
             lambda maps: moments(maps, weights, model.order, model.padding, mirrored=True),
-            self.data.validation,
+            self.sample.validation,
         )
-        features = standardize(measured.flatten(1), *point.statistics).numpy()
-        return validation_scores(self.data, point.head.logits(features))
+        return self.sample.validate(point.head(measured.flatten(1).numpy()))
 
     def in_map_units(self, theta: np.ndarray) -> Tensor:
         """`theta` as the model holds it."""
         return self.model.filter.theta.new_tensor(theta * self._units)
 
-    def _measure(
-        self, theta: np.ndarray, rows: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, tuple[Tensor, Tensor]]:
-        """Standardised moments (D, A N), ∂c/∂θ over c's scale (D, A, N, K rings), statistics."""
+    def _measure(self, theta: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The moments (D, A N), and ∂c/∂θ (D, A, N, K rings)."""
         model = self.model
         weights = model.filter.weights(self.in_map_units(theta))
 
@@ -115,11 +109,8 @@ class Objective:
             slopes = slopes * slopes.new_tensor(self._units)
             return torch.cat([values[..., None], slopes.flatten(3)], dim=3)
 
-        measured = self.data.measure(measure, rows)
-        values, slopes = measured[..., 0].flatten(1), measured[..., 1:]
-        mean, scale = mean_and_scale(values)
-        slopes /= scale.where(scale > 0, torch.inf).view(*slopes.shape[1:3], 1)
-        return standardize(values, mean, scale).numpy(), slopes.numpy(), (mean, scale)
+        measured = self.sample.measure(measure, rows)
+        return measured[..., 0].flatten(1).numpy(), measured[..., 1:].numpy()
 
 
 def _logit_slopes(slopes: np.ndarray, features: np.ndarray, coefficients: np.ndarray) -> np.ndarray:

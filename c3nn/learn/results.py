@@ -2,46 +2,16 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from safetensors.numpy import load_file
 
-from c3nn.files import read_json, whole
+from c3nn.files import read_json
+from c3nn.learn.csv_files import read_table
 
 SUMMARY_FORMAT = 1
-# A spreadsheet would run text that starts with one of these, unless a quote comes first.
-_FORMULA = r"^(?=[=+\-@\t\r'])"
-# Columns that hold users' text, in which "007" is not 7 and "NA" is not missing.
-_TEXT = ("class", "group", "name", "title", "experiment", "source")
-
-
-def column(filter: int, order: int) -> str:
-    """The name of a moment's column. Filters and orders count from 1."""
-    return f"c{filter}_{order}"
-
-
-def columns(filters: int, order: int) -> list[str]:
-    """Every moment's column, in the order of flattened (filters, order) moments."""
-    return [column(a + 1, n + 1) for a, n in np.ndindex(filters, order)]
-
-
-def print_table(table: pd.DataFrame, file: Path | TextIO) -> None:
-    """Write CSV in which text stays text when a spreadsheet opens it."""
-    table.replace(_FORMULA, "'", regex=True).to_csv(file, index=False, lineterminator="\n")
-
-
-def write_table(path: Path, table: pd.DataFrame) -> None:
-    """`print_table` to a file, whole or not at all."""
-    with whole(path) as partial:
-        print_table(table, partial)
-
-
-def read_table(path: Path) -> pd.DataFrame:
-    """What `write_table` wrote."""
-    table = pd.read_csv(path, dtype=dict.fromkeys(_TEXT, str), keep_default_na=False, na_values="")
-    return table.replace("^'", "", regex=True)
 
 
 class Run:

@@ -1,40 +1,91 @@
 """Round one, which finds the filters, by either trainer."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from safetensors.numpy import load_file, save
 
 from c3nn.core.model import best_device
-from c3nn.learn.data import Data
+from c3nn.files import read_json, write_bytes, write_json
+from c3nn.learn.csv_files import write_table
 from c3nn.learn.gauss_newton import GaussNewton
-from c3nn.learn.journal import trial_end
-from c3nn.learn.recipe import PaperRecipe
-from c3nn.learn.settings import Architecture, Hyperparameters, Settings
-from c3nn.learn.training import Training, new_model
+from c3nn.learn.moment_names import columns
+from c3nn.learn.paper_trainer import PaperTrainer
+from c3nn.learn.results import Run
+from c3nn.learn.sample import Sample
+from c3nn.learn.settings import Architecture, Settings
+from c3nn.learn.trainer import new_model
+from c3nn.learn.tuning import TRIAL_COLUMNS, run_trials, trial_table, winner
+from c3nn.learn.workspace import Workspace
 
 
-def round_one(
-    data: Data,
-    architecture: Architecture,
-    hyperparameters: Hyperparameters | None,
-    settings: Settings,
-    *,
-    basis: Path | None = None,
-    checkpoint: Path | None = None,
-    journal: Path | None = None,
-) -> tuple[Training, np.ndarray]:
-    """The finished training, and every map's moments, (maps, filters × order).
+@dataclass(frozen=True)
+class RoundOne:
+    """The trained filters, and how they came about. Each field is one result file."""
 
-    `hyperparameters` are the paper's recipe's. Gauss-Newton has none. If they come from the study
-    in `journal`, training goes on from where their trial ended.
-    """
-    model = new_model(data, architecture, settings.seed, basis)
-    training = (
-        PaperRecipe(data, model, hyperparameters, settings)
+    choice: dict[str, Any]  # the model, trainer and hyperparameters, and whether they were tuned
+    tensors: dict[str, np.ndarray]  # the network's state, and its filters as "weights"
+    trials: pd.DataFrame
+    training: pd.DataFrame
+    moments: pd.DataFrame
+
+    @property
+    def model(self) -> Architecture:
+        return Architecture(**self.choice["model"])
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / "choice.json", {"format": 1, **self.choice})
+        write_bytes(folder / "round_one.safetensors", save(self.tensors, {"format": "1"}))
+        for name in ("trials", "training", "moments"):
+            write_table(folder / f"{name}.csv", getattr(self, name))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        run, choice = Run(folder), read_json(folder / "choice.json", version=1)
+        del choice["format"]
+        tensors = load_file(folder / "round_one.safetensors")
+        return cls(choice, tensors, run.trials, run.training, run.moments)
+
+
+def round_one(sample: Sample, settings: Settings, workspace: Workspace | None = None) -> RoundOne:
+    """Run the trials that `workspace` lacks, train their winner on, and measure every map."""
+    if workspace is None:
+        with TemporaryDirectory() as folder:
+            return round_one(sample, settings, Workspace(Path(folder)))
+
+    model, hyperparameters = settings.model, settings.hyperparameters
+    trials = pd.DataFrame(columns=TRIAL_COLUMNS)
+    if settings.tuned:
+        run_trials(sample, settings, workspace)
+        trials = trial_table(settings, workspace)
+        model, hyperparameters = winner(sample, settings, workspace)
+
+    network = new_model(sample, model, settings.seed, workspace.basis)
+    trainer = (
+        PaperTrainer(sample, network, hyperparameters, settings)
         if hyperparameters
-        else GaussNewton(data, model, settings)
+        else GaussNewton(sample, network, settings)
     )
-    training.run(checkpoint, journal and trial_end(journal, architecture, hyperparameters))
-    moments = data.measure(model.moments, np.arange(len(data.labels)), "measuring").flatten(1)
-    model.norm.calibrate(moments[data.train].to(best_device()))
-    return training, moments.numpy()
+    start = workspace.trial_end(model, hyperparameters) if settings.tuned else None
+    trainer.run(workspace.checkpoint(model, hyperparameters), start)
+    moments = sample.measure(network.moments, sample.rows, "measuring").flatten(1)
+    network.norm.calibrate(moments[sample.train].to(best_device()))
+
+    choice = {
+        "model": model.model_dump(),
+        "trainer": settings.trainer,
+        "hyperparameters": hyperparameters and hyperparameters.model_dump(),
+        "tuned": settings.tuned,
+    }
+    state = network.state_dict() | {"weights": network.filter()}
+    tensors = {name: tensor.contiguous().numpy(force=True) for name, tensor in state.items()}
+    table = pd.DataFrame(
+        {"label": sample.labels, "map": sample.positions}
+        | {"group": sample.groups, "split": sample.splits}
+        | dict(zip(columns(model.filters, model.order), moments.numpy().T, strict=True))
+    )
+    return RoundOne(choice, tensors, trials, pd.DataFrame(trainer.history), table)

@@ -95,6 +95,11 @@ class Settings(Strict):
     def tuned(self) -> bool:
         return self.trainer == "paper" and not self.hyperparameters
 
+    @property
+    def largest_size(self) -> int:
+        """Of any filter that may be trained."""
+        return self.search.size[1] if self.tuned and self.search.size else self.model.size
+
     @model_validator(mode="after")
     def _gauss_newton_has_nothing_to_set(self) -> Self:
         if self.trainer != "paper" and (self.hyperparameters or self.search != Search()):

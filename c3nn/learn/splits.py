@@ -1,4 +1,6 @@
-"""Training, validation and test sets that never share a sky."""
+"""Trainer, validation and test sets that never share a sky."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -14,19 +16,19 @@ FEWEST = {"train": 2, "validation": 1, "test": 2}
 def assign_splits(
     labels: np.ndarray,
     groups: np.ndarray,
-    names: tuple[str, str],
+    names: Sequence[str],
     split: Split,
     seed: int,
     *,
     test: bool = True,
 ) -> np.ndarray:
-    """Each map's split. A group goes whole to one side, in both classes alike.
+    """Each map's split. A group goes whole to one side, in all classes alike.
 
-    Groups that hold both classes, only the first, and only the second are each shared out in
-    proportion. `names` are the classes', for the error if one has too few groups.
+    Each kind of group, by the classes that it holds, is shared out in proportion. `names` are the
+    classes', for the error if one has too few groups.
     """
     distinct, member = np.unique(groups, return_inverse=True)
-    holds = np.zeros((len(distinct), 2), bool)
+    holds = np.zeros((len(distinct), len(names)), bool)
     holds[member, labels] = True
     fewest = FEWEST if test else {**FEWEST, "test": 0}
     held_out = split.test / len(distinct) if isinstance(split.test, int) else split.test
@@ -34,7 +36,8 @@ def assign_splits(
 
     sides = np.full(len(distinct), "train", dtype=object)
     shuffled = stream(seed, "split").permutation(len(distinct))
-    for kind in ([True, True], [True, False], [False, True]):
+    kinds = np.unique(holds, axis=0)[::-1]
+    for kind in sorted(kinds, key=sum, reverse=True):  # shared groups first: they serve many
         left = alike = shuffled[(holds[shuffled] == kind).all(axis=1)]
         for side, fraction in fractions.items():
             lacking = fewest[side] - holds[sides == side][:, kind].sum(axis=0).min()

@@ -5,7 +5,6 @@ cross-entropy under the best head, which is far less noisy than an accuracy. Tri
 three rungs, and at the first two only the best quarter go on.
 """
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,14 +13,14 @@ import pandas as pd
 from optuna.trial import FrozenTrial, TrialState
 from tqdm import tqdm
 
-from c3nn.core.model import mean_and_scale, standardize
 from c3nn.errors import InputError
-from c3nn.learn.data import Data
-from c3nn.learn.journal import finished_trials, record_trial, trial_end
+from c3nn.learn.journal import finished_trials, new_study, record_trial
+from c3nn.learn.paper_trainer import Diverged, PaperTrainer
 from c3nn.learn.path import Lasso
-from c3nn.learn.recipe import Diverged, PaperRecipe
+from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Architecture, Hyperparameters, Search, Settings
-from c3nn.learn.training import new_model, validation_scores
+from c3nn.learn.trainer import new_model
+from c3nn.learn.workspace import Workspace
 from c3nn.seeds import stream
 
 RUNGS = (6, 24, 96)  # in steps
@@ -35,49 +34,41 @@ TRIAL_COLUMNS = [
 _RANGES = ("gamma", "learning_rate", "phi")
 _STATES = {TrialState.COMPLETE: "complete", TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}
 
-optuna.logging.set_verbosity(optuna.logging.WARNING)
-
 
 def run_trials(
-    data: Data,
-    settings: Settings,
-    journal: Path,
-    *,
-    worker: int = 0,
-    workers: int = 1,
-    basis: Path | None = None,
+    sample: Sample, settings: Settings, workspace: Workspace, worker: int = 0, workers: int = 1
 ) -> None:
-    """Run this worker's share of the trials that `journal` lacks."""
-    numbers = range(worker, settings.trials, workers)
-    for number in tqdm(numbers, "tuning", unit="trial", disable=None):
+    """Run this `worker`'s share of the trials that the study in `workspace` lacks."""
+    journal = workspace.journal(settings)
+    for number in tqdm(range(worker, settings.trials, workers), "tuning", disable=None):
         finished = finished_trials(journal)
         if number not in finished:
-            trial = _run_trial(data, settings, number, [*finished.values()], journal, basis)
+            trial = _run_trial(sample, settings, workspace, number, [*finished.values()])
             record_trial(journal, trial)
 
 
-def trial_table(settings: Settings, journal: Path) -> pd.DataFrame:
+def trial_table(settings: Settings, workspace: Workspace) -> pd.DataFrame:
     """A row for each of the first `settings.trials` trials."""
     rows = [
         settings.model.model_dump()
         | trial.params
         | trial.user_attrs
         | {"state": _STATES[trial.state]}
-        for number, trial in finished_trials(journal).items()
+        for number, trial in finished_trials(workspace.journal(settings)).items()
         if number < settings.trials
     ]
     return pd.DataFrame(rows, columns=TRIAL_COLUMNS)
 
 
 def winner(
-    data: Data, settings: Settings, journal: Path, basis: Path | None = None
+    sample: Sample, settings: Settings, workspace: Workspace
 ) -> tuple[Architecture, Hyperparameters]:
     """The settings of the best complete trial.
 
     One that is behind at the last rung may only be slower than the leader. If it has far more of
     its learning rate left, both are trained to their ends and judged there.
     """
-    trials = trial_table(settings, journal)
+    trials = trial_table(settings, workspace)
     complete = trials[trials["state"] == "complete"].sort_values("validation_loss")
     if complete.empty:
         reasons = "; ".join(trials["reason"].dropna()[:3])
@@ -88,10 +79,10 @@ def winner(
     finalists = [_settings_from(settings, row) for row in complete[slower].to_dict("records")]
 
     def final_loss(finalist: tuple[Architecture, Hyperparameters]) -> float:
-        model = new_model(data, finalist[0], settings.seed, basis)
-        training = PaperRecipe(data, model, finalist[1], settings)
+        model = new_model(sample, finalist[0], settings.seed, workspace.basis)
+        training = PaperTrainer(sample, model, finalist[1], settings)
         try:
-            training.run(trial_end(journal, *finalist))
+            training.run(workspace.trial_end(*finalist))
         except Diverged:
             return np.inf
         return score(training)["validation_loss"]
@@ -99,21 +90,21 @@ def winner(
     return min(finalists, key=final_loss) if len(finalists) > 1 else finalists[0]
 
 
-def score(training: PaperRecipe) -> dict[str, float]:
+def score(training: PaperTrainer) -> dict[str, float]:
     """The validation loss and accuracy of the filter as it stands, under its best head.
 
     The head is fitted to the validation maps themselves, and to training maps if those are few.
     Fitting p coefficients to n maps lowers their loss by p / 2n, which is added back.
     """
-    data = training.data
-    further = data.sample(max(FEWEST_SCORED - len(data.validation), 0), training.settings.seed)
-    rows = np.union1d(data.validation, further)
-    moments = data.measure(training.model.moments, rows).flatten(1)
-    features = standardize(moments, *mean_and_scale(moments)).numpy()
+    sample = training.sample
+    lacking = max(FEWEST_SCORED - len(sample.validation), 0)
+    further = sample.some_training_rows(lacking, training.settings.seed)
+    rows = np.union1d(sample.validation, further)
+    moments = sample.measure(training.model.moments, rows).flatten(1).numpy()
     # A mild penalty, so that separable maps do not give an overconfident head.
-    head = Lasso(features, data.labels[rows]).solve(0.5 / len(rows), list(range(features.shape[1])))
-    scores = validation_scores(data, head.logits(features[np.isin(rows, data.validation)]))
-    scores["validation_loss"] += features.shape[1] / (2 * len(rows))
+    head = Lasso.on_rows(sample, moments, rows).solve(0.5 / len(rows)).head
+    scores = sample.validate(head(moments[np.isin(rows, sample.validation)]))
+    scores["validation_loss"] += moments.shape[1] / (2 * len(rows))
     return scores
 
 
@@ -151,16 +142,15 @@ def _settings_from(
 
 
 def _run_trial(
-    data: Data,
+    sample: Sample,
     settings: Settings,
+    workspace: Workspace,
     number: int,
     earlier: list[FrozenTrial],
-    journal: Path,
-    basis: Path | None,
 ) -> FrozenTrial:
     # A seed for each trial: a resumed or a second worker then repeats no parameters.
     seed = int(stream(settings.seed, "trial", number).integers(2**32))
-    study = optuna.create_study(
+    study = new_study(
         sampler=optuna.samplers.TPESampler(seed=seed),
         pruner=optuna.pruners.SuccessiveHalvingPruner(min_resource=RUNGS[0], reduction_factor=4),
     )
@@ -169,9 +159,8 @@ def _run_trial(
         study.enqueue_trial(_first_guess(settings.search))
     trial = study.ask()
     model, hyperparameters = suggest(trial, settings)
-    training = PaperRecipe(
-        data, new_model(data, model, settings.seed, basis), hyperparameters, settings
-    )
+    network = new_model(sample, model, settings.seed, workspace.basis)
+    training = PaperTrainer(sample, network, hyperparameters, settings)
 
     notes: dict[str, Any] = {"trial": number}
     state = TrialState.COMPLETE
@@ -187,7 +176,7 @@ def _run_trial(
                 state = TrialState.PRUNED
                 break
         else:
-            training.save(trial_end(journal, model, hyperparameters))
+            training.save(workspace.trial_end(model, hyperparameters))
     except Diverged as error:
         state, notes["reason"] = TrialState.FAIL, str(error)
     for name, value in (notes | {"epochs": training.step / training.steps_an_epoch}).items():

@@ -93,3 +93,8 @@ class MapSet:
     masked: bool = True
     mask_dependent: bool = False
     nside: int | None = None
+
+    @property
+    def label(self) -> str:
+        """What an error calls these maps."""
+        return self.origin or self.name

@@ -1,21 +1,22 @@
-"""Making two classes alike in everything but their signal.
+"""Making classes alike in everything but their signal.
 
 A mask biases no moment, but it does change their scatter, and that is enough to tell apart two
 classes that differ in nothing else.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, reduce
-from math import gcd, isclose, prod
+from itertools import combinations, permutations
+from math import gcd, prod
 
 import numpy as np
 from tqdm import tqdm
 
 from c3nn.errors import InputError
 from c3nn.maps.mapset import Maps, MapSet
+from c3nn.maps.window import Window, same_pixels
 
-PIXEL_TOLERANCE = 1e-3
 _BATCH_PIXELS = 1 << 22
 _SAMPLE = 8
 
@@ -33,18 +34,31 @@ class Masked:
         return np.where(self.holes(indices), np.float32(np.nan), self.maps[indices])
 
 
-def comparable(a: MapSet, b: MapSet) -> tuple[MapSet, MapSet]:
-    """Refuse classes that cannot be compared, and give them the same masks where theirs differ.
+def comparable(*classes: MapSet) -> tuple[list[MapSet], Window]:
+    """The classes with the same masks, and their window. Those that cannot be compared are refused.
 
     With n the greatest common divisor of the classes' sizes, all maps whose indices agree modulo n
-    get the union of their masks. Each mask is then as frequent in one class as in the other. For
+    get the union of their masks. Each mask is then as frequent in one class as in another. For
     classes of one size this pairs map i with map i; for one mask a class, it is the plain union.
     """
-    _check_geometry(a, b)
-    _refuse_zero_filling(a, b)
-    pixel_arcmin = a.pixel_arcmin or b.pixel_arcmin
-    a, b = (c if c.pixel_arcmin else replace(c, pixel_arcmin=pixel_arcmin) for c in (a, b))
-    return _share_masks(a, b) if a.masked or b.masked else (a, b)
+    for a, b in combinations(classes, 2):
+        _check_geometry(a, b)
+    _refuse_zero_filling(classes)
+    pixel_arcmin = next((c.pixel_arcmin for c in classes if c.pixel_arcmin), None)
+    sized = [replace(c, pixel_arcmin=c.pixel_arcmin or pixel_arcmin) for c in classes]
+    shape = tuple(classes[0].maps.shape[1:])
+    clear = Window.pack(np.zeros(shape, bool))
+    if not any(c.masked for c in classes):
+        return sized, Window(shape, pixel_arcmin, (clear,))
+
+    own = [_read_masks(c.maps) if c.masked else [clear] * c.maps.shape[0] for c in classes]
+    period, union = gcd(*map(len, own)), cache(_union)
+    common = [union(frozenset(m for masks in own for m in masks[i::period])) for i in range(period)]
+    window = Window(shape, pixel_arcmin, tuple(common))
+    if all(masks == common * (len(masks) // period) for masks in own):
+        return sized, window
+    _check_sharing(classes, own, window)
+    return [replace(c, maps=Masked(c.maps, window.holes), masked=True) for c in sized], window
 
 
 def each_map(maps: Maps, doing: str) -> Iterator[np.ndarray]:
@@ -57,13 +71,9 @@ def each_map(maps: Maps, doing: str) -> Iterator[np.ndarray]:
             bar.update(len(batch))
 
 
-def _label(maps: MapSet) -> str:
-    return maps.origin or maps.name
-
-
 def _check_geometry(a: MapSet, b: MapSet) -> None:
     (_, channels_a, *sides_a), (_, channels_b, *sides_b) = a.maps.shape, b.maps.shape
-    pair = f"{_label(a)} and {_label(b)}"
+    pair = f"{a.label} and {b.label}"
     if channels_a != channels_b:
         raise InputError(f"{pair} differ in their channels: {channels_a} against {channels_b}")
     if sides_a != sides_b:
@@ -75,19 +85,19 @@ def _check_geometry(a: MapSet, b: MapSet) -> None:
             f"{a.nside} against {b.nside}"
         )
     size_a, size_b = a.pixel_arcmin, b.pixel_arcmin
-    if size_a and size_b and not isclose(size_a, size_b, rel_tol=PIXEL_TOLERANCE):
+    if not same_pixels(size_a, size_b):
         raise InputError(f"{pair} differ in their pixel size: {size_a:.4g}′ against {size_b:.4g}′")
 
 
-def _refuse_zero_filling(a: MapSet, b: MapSet) -> None:
+def _refuse_zero_filling(classes: Sequence[MapSet]) -> None:
     """Holes filled with 0 are masks in disguise, and would pass for a difference in the signal."""
-    filled = [_zero_filled(c.maps) for c in (a, b)]
-    if (filled[0] != filled[1]).any():
-        own, other = (a, b) if (filled[0] > filled[1]).any() else (b, a)
-        raise InputError(
-            f"{_label(own)}: some pixels are 0 in map after map, but not in {_label(other)}; "
-            "if they are holes, make them NaN or give a `mask`"
-        )
+    filled = [(c.label, _zero_filled(c.maps)) for c in classes]
+    for (own, zeros), (other, other_zeros) in permutations(filled, 2):
+        if (zeros > other_zeros).any():
+            raise InputError(
+                f"{own}: some pixels are 0 in map after map, but not in {other}; "
+                "if they are holes, make them NaN or give a `mask`"
+            )
 
 
 def _zero_filled(maps: Maps) -> np.ndarray:
@@ -99,46 +109,28 @@ def _zero_filled(maps: Maps) -> np.ndarray:
     return always & (rare and len(sample) > 3)
 
 
-def _share_masks(a: MapSet, b: MapSet) -> tuple[MapSet, MapSet]:
-    period, shape = gcd(a.maps.shape[0], b.maps.shape[0]), a.maps.shape[1:]
-    own = _packed_masks(a), _packed_masks(b)
-    union = cache(_union)
-    common = [union(frozenset(own[0][i::period] + own[1][i::period])) for i in range(period)]
-    if all(masks == common * (len(masks) // period) for masks in own):
-        return a, b
-    pair = f"{_label(a)} and {_label(b)} have different masks"
-    if a.mask_dependent or b.mask_dependent:
+def _check_sharing(classes: Sequence[MapSet], own: list[list[bytes]], window: Window) -> None:
+    """Refuse to put the window's masks in place of the classes' `own`, where that would mislead."""
+    differ = f"{' and '.join(c.label for c in classes)} have different masks"
+    if any(c.mask_dependent for c in classes):
         raise InputError(
-            f"{pair}, within which they were smoothed or had their means subtracted; "
+            f"{differ}, within which they were smoothed or had their means subtracted; "
             "give both the same `mask`"
         )
-
-    def unpack(mask: bytes) -> np.ndarray:
-        bits = np.unpackbits(np.frombuffer(mask, np.uint8), count=prod(shape))
-        return bits.reshape(shape).view(bool)
-
-    seen = cache(lambda mask: 1 - unpack(mask).mean(axis=(1, 2)))
+    seen = cache(lambda mask: 1 - replace(window, masks=(mask,)).holes([0])[0].mean(axis=(1, 2)))
     had = min(np.mean([seen(mask) for mask in masks]) for masks in own)
-    left = np.array([seen(mask) for mask in common])
+    left = np.array([seen(mask) for mask in window.masks])
     if left.mean() < had / 2 or not left.all():
         raise InputError(
-            f"{pair}, and their common mask leaves too little ({left.mean():.0%} of all pixels, "
+            f"{differ}, and their common mask leaves too little ({left.mean():.0%} of all pixels, "
             f"{left.min():.0%} of the worst map's); give both the same `mask`"
         )
 
-    def holes(indices: np.ndarray) -> np.ndarray:
-        return np.array([unpack(common[i % period]) for i in indices], bool).reshape(-1, *shape)
 
-    a, b = (replace(c, maps=Masked(c.maps, holes), masked=True) for c in (a, b))
-    return a, b
-
-
-def _packed_masks(maps: MapSet) -> list[bytes]:
-    """Each map's mask at a bit a pixel. Equal masks are one object, so they cost no memory."""
-    if not maps.masked:
-        return [np.packbits(np.zeros(maps.maps.shape[1:], bool)).tobytes()] * maps.maps.shape[0]
+def _read_masks(maps: Maps) -> list[bytes]:
+    """Each map's packed mask. Equal masks are one object, so they cost no memory."""
     distinct: dict[bytes, bytes] = {}
-    packed = (np.packbits(np.isnan(m)).tobytes() for m in each_map(maps.maps, "Comparing masks"))
+    packed = (Window.pack(np.isnan(one)) for one in each_map(maps, "Comparing masks"))
     return [distinct.setdefault(mask, mask) for mask in packed]
 
 

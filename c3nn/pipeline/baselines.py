@@ -5,22 +5,27 @@ from pathlib import Path
 
 import pandas as pd
 
-from c3nn.learn.contest import standings
-from c3nn.learn.results import write_table
-from c3nn.report.contest import plot_baselines
+from c3nn.learn.contest import compare_methods
+from c3nn.learn.csv_files import write_table
+from c3nn.learn.settings import Settings
+from c3nn.report.baseline_figure import plot_baselines
 from c3nn.report.style import save_png
 
 
-def write(results: Path, timings: Mapping[str, Mapping[str, Sequence[str]]]) -> None:
+def write(
+    results: Path, timings: Mapping[str, Mapping[str, Sequence[str]]], settings: Mapping[str, dict]
+) -> None:
     """Write baselines.csv and baselines.png in a scale's `results`.
 
     `timings` has the benchmark files of each method of each experiment, its own trainer first.
+    `settings` are each experiment's.
     """
     tables = []
     for experiment, methods in timings.items():
         folder = results / experiment
         _, *rivals = methods
-        table = standings(folder, {name: folder / "rivals" / f"{name}.csv" for name in rivals})
+        files = {name: folder / "rivals" / f"{name}.csv" for name in rivals}
+        table = compare_methods(folder, files, Settings(**settings[experiment]))
         tables.append(table.assign(seconds=[_seconds(files) for files in methods.values()]))
     write_table(results / "baselines.csv", joined := pd.concat(tables))
     save_png(plot_baselines(joined), results / "baselines.png")

@@ -9,7 +9,7 @@ from PIL import Image
 
 from c3nn.errors import InputError
 from c3nn.files import whole
-from c3nn.learn.results import write_table
+from c3nn.learn.csv_files import write_table
 
 LIMIT_BYTES = 5_000_000
 

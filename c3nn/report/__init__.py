@@ -1,13 +1,13 @@
 """Figures, tables and reports, drawn from result files only."""
 
-from c3nn.report.contest import plot_baselines
+from c3nn.report.baseline_figure import plot_baselines
 from c3nn.report.curves import plot_gains, plot_path, plot_training, plot_tuning
 from c3nn.report.distributions import plot_boundaries, plot_corner, plot_figure9
 from c3nn.report.experiment import Experiment
 from c3nn.report.figure8 import figure8_table, plot_figure8
 from c3nn.report.images import plot_configurations, plot_filters, plot_maps, plot_pairs
 from c3nn.report.sentences import finding
-from c3nn.report.tables import accuracy_table, activation_table, hyperparameter_table
+from c3nn.report.summary_tables import accuracy_table, activation_table, hyperparameter_table
 
 __all__ = [
     "Experiment",

@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from c3nn.learn.results import column
+from c3nn.learn.moment_names import column
 from c3nn.report.experiment import Summary, has_intervals, interval
 from c3nn.report.style import (
     FAINT,

@@ -9,7 +9,8 @@ import scipy
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from c3nn.learn.results import Run, column
+from c3nn.learn.moment_names import column
+from c3nn.learn.results import Run
 from c3nn.report.experiment import Summary
 from c3nn.report.style import (
     CLASS_COLOURS,

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from c3nn.files import read_json
-from c3nn.learn.results import Run, read_table
+from c3nn.learn.csv_files import read_table
+from c3nn.learn.results import Run
 
 Summary = dict[str, Any]
 

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
 
 from c3nn.interpret.configurations import SHAPES, sites, sorted_sides
-from c3nn.interpret.filters import as_filters
+from c3nn.interpret.filter_sums import as_filters
 from c3nn.interpret.search import orientations, products
 from c3nn.report.style import (
     FAINT,

@@ -11,7 +11,7 @@ import pandas as pd
 
 from c3nn.files import whole
 from c3nn.interpret.configurations import SHAPES
-from c3nn.report import tables
+from c3nn.report import summary_tables
 from c3nn.report.experiment import Experiment, Summary, at_chance, has_intervals
 from c3nn.report.sentences import cautions, finding, remarks
 
@@ -82,9 +82,9 @@ def section(experiment: Experiment) -> dict[str, Any]:
         "cautions": cautions(summary),
         "has_intervals": has_intervals(summary),
         "figures": {path.stem: path for path in (experiment.folder / "figures").glob("*.png")},
-        "activations": tables.activation_table(summary),
+        "activations": summary_tables.activation_table(summary),
         "theory": theory.assign(deviation=(theory["measured"] - theory["predicted"]) / error),
-        "configurations": tables.leading_configurations(experiment),
+        "configurations": summary_tables.leading_configurations(experiment),
         "filter": experiment.leading_filter,
         "interpretation": experiment.interpretation,
     }

@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from c3nn.files import whole
-from c3nn.learn.results import write_table
-from c3nn.report import curves, distributions, images, paper, tables
+from c3nn.learn.csv_files import write_table
+from c3nn.report import curves, distributions, images, paper, summary_tables
 from c3nn.report.experiment import Experiment, Summary, read_summary
 from c3nn.report.figure8 import figure8_table, plot_figure8
 from c3nn.report.pages import overview, section, write_page
@@ -47,16 +47,16 @@ def scale_report(folders: Sequence[Path], out: Path) -> None:
     """Write `out`/report.html, figure9.png and tables/, after `experiment_report` and `figure8`."""
     experiments = [Experiment(folder) for folder in folders]
     summaries = [experiment.summary for experiment in experiments]
-    accuracies = tables.accuracy_table(summaries)
+    accuracies = summary_tables.accuracy_table(summaries)
     write_table(out / "tables" / "accuracy.csv", accuracies)
-    leading = {e.summary["name"]: tables.leading_configurations(e) for e in experiments}
+    leading = {e.summary["name"]: summary_tables.leading_configurations(e) for e in experiments}
     write_table(
         out / "tables" / "configurations.csv",
         pd.concat(leading, names=["experiment"]).reset_index(0),
     )
     published = []
     for number, (caption, _) in paper.TABLES.items():
-        table = tables.hyperparameter_table(number, summaries)
+        table = summary_tables.hyperparameter_table(number, summaries)
         write_table(out / "tables" / f"table{number}.csv", table)
         published.append((number, caption, table))
 

@@ -7,12 +7,13 @@ from scipy.signal import correlate2d
 from scipy.stats import moment
 from toys import blurred, learn, pair, quick
 
-from c3nn.learn.contest import METHODS, run_rival, standings
-from c3nn.learn.data import Data
-from c3nn.learn.results import write_table
-from c3nn.learn.rivals.statistics import SMOOTHINGS, binned_correlations, smoothed_moments
-from c3nn.learn.scores import accuracy
+from c3nn.learn.contest import METHODS, compare_methods, run_rival
+from c3nn.learn.csv_files import write_table
+from c3nn.learn.likelihood import TwoClasses
+from c3nn.learn.rivals.classical import SMOOTHINGS, binned_correlations, smoothed_moments
+from c3nn.learn.sample import Sample
 
+accuracy = TwoClasses().score
 MAPS = np.random.default_rng(0).normal(size=(5, 2, 13, 18))
 CLASSES = pair(blurred(0.5), blurred(2, seed=1))
 
@@ -39,12 +40,12 @@ def test_smoothed_moments_are_those_of_a_gaussian_filter():
 def test_each_rival_learns_in_any_unit_and_never_from_test_maps(method):
     settings = quick()
     small = [each.maps * np.float32(1e-6) for each in CLASSES]
-    data = Data(pair(*small), settings)
-    logits, test = METHODS[method](data, settings), data.splits == "test"
-    assert accuracy(logits[test], data.labels[test]) > 0.9
+    sample = Sample(pair(*small), settings)
+    logits, test = METHODS[method](sample, settings), sample.splits == "test"
+    assert accuracy(logits[test], sample.labels[test]) > 0.9
 
     small[0][test[:60]] *= -3
-    again = METHODS[method](Data(pair(*small), settings), settings)
+    again = METHODS[method](Sample(pair(*small), settings), settings)
     np.testing.assert_allclose(again[~test], logits[~test], atol=1e-2)
 
 
@@ -52,11 +53,11 @@ def test_the_two_point_function_is_blind_to_a_sign_that_moments_see():
     skewed = np.expm1(blurred(1, 300))
     skewed -= skewed.mean(axis=(2, 3), keepdims=True)
     settings = quick()
-    data = Data(pair(skewed[:150], -skewed[150:]), settings)
-    test = data.splits == "test"
-    two, one = (METHODS[name](data, settings)[test] for name in ("two_point", "one_point"))
-    assert accuracy(two, data.labels[test]) < 0.65
-    assert accuracy(one, data.labels[test]) > 0.95
+    sample = Sample(pair(skewed[:150], -skewed[150:]), settings)
+    test = sample.splits == "test"
+    two, one = (METHODS[name](sample, settings)[test] for name in ("two_point", "one_point"))
+    assert accuracy(two, sample.labels[test]) < 0.65
+    assert accuracy(one, sample.labels[test]) > 0.95
 
 
 def test_differences_are_paired(tmp_path):
@@ -65,11 +66,12 @@ def test_differences_are_paired(tmp_path):
     settings = quick(trainer="gauss_newton")
     run = learn(classes, settings, tmp_path)
     files = {name: tmp_path / f"{name}.csv" for name in ("twin", "perfect")}
-    run_rival(classes, settings, "gauss_newton", files["twin"])
+    run_rival(Sample(classes, settings), settings, "gauss_newton", files["twin"])
     write_table(files["perfect"], pd.DataFrame({"logit": run.moments["label"] - 0.5}))
 
-    own, twin, perfect = standings(tmp_path, files).itertuples()
+    own, twin, perfect = compare_methods(tmp_path, files, settings).itertuples()
     assert own.test == pytest.approx(run.summary["accuracy"]["test"])
+    assert [own.test_low, own.test_high] == pytest.approx(run.summary["test_interval"])
     assert twin.difference == 0
     assert twin.difference_high < (twin.test_high - twin.test) / 2
     assert perfect.difference == pytest.approx(1 - own.test)

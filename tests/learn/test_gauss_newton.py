@@ -8,11 +8,11 @@ from toys import blurred, kill_at, learn, pair, quick
 from c3nn.core.filter import ring_basis
 from c3nn.interpret.interpretation import interpret
 from c3nn.learn import gauss_newton
-from c3nn.learn.data import Data
 from c3nn.learn.gauss_newton import STIFFNESS, GaussNewton, step_from
 from c3nn.learn.objective import Objective
+from c3nn.learn.sample import Sample
 from c3nn.learn.starts import HALO, cores_in_halos
-from c3nn.learn.training import new_model
+from c3nn.learn.trainer import new_model
 from c3nn.report.experiment import Experiment
 from c3nn.report.sentences import finding, remarks
 
@@ -38,8 +38,8 @@ def run(tmp_path_factory):
 def objective():
     settings = quick(trainer="gauss_newton", model={"size": 5, "order": 3, "filters": 2})
     units = np.array([1, 1e-3])[:, None, None]
-    data = Data(pair(*(each.maps[:60] * units for each in CLASSES)), settings)
-    return Objective(data, new_model(data, settings.model, 0, None).double())
+    sample = Sample(pair(*(each.maps[:60] * units for each in CLASSES)), settings)
+    return Objective(sample, new_model(sample, settings.model, 0, None).double())
 
 
 THETA = np.random.default_rng(1).uniform(0.2, 1, (2, 2, 3))
@@ -47,7 +47,7 @@ THETA = np.random.default_rng(1).uniform(0.2, 1, (2, 2, 3))
 
 def test_the_gradient_is_that_of_the_loss_under_its_best_head(objective):
     def at(theta):
-        return objective.at(theta, objective.data.train)
+        return objective.at(theta, objective.sample.train)
 
     steps = 1e-3 * np.eye(THETA.size).reshape(-1, *THETA.shape)
     differences = np.array([at(THETA + s).loss - at(THETA - s).loss for s in steps]) / 2e-3
@@ -55,14 +55,16 @@ def test_the_gradient_is_that_of_the_loss_under_its_best_head(objective):
 
 
 def test_shrinking_a_filter_does_not_lower_the_loss_and_concentrating_it_does(objective):
-    whole, shrunk = (objective.at(THETA * f, objective.data.train) for f in (1, 1 / 64))
+    whole, shrunk = (objective.at(THETA * f, objective.sample.train) for f in (1, 1 / 64))
     assert shrunk.loss == pytest.approx(whole.loss, rel=1e-6)
     assert objective.penalty(THETA * [1, 0.1, 0.1])[0] < objective.penalty(THETA)[0]
 
 
 def test_a_step_is_the_minimum_of_the_damped_model_within_its_bounds(objective):
-    point, theta = objective.at(THETA, objective.data.train), THETA.ravel()
-    damped = point.curvature + 0.01 * np.diag(point.curvature.diagonal() + STIFFNESS * point.strain)
+    point, theta = objective.at(THETA, objective.sample.train), THETA.ravel()
+    damped = point.curvature + 0.01 * np.diag(
+        point.curvature.diagonal() + STIFFNESS * point.moment_variance
+    )
     held = (THETA.max(axis=(1, 2), keepdims=True) == THETA).ravel()
     bounds = [(0, 0) if h else (-0.9 * t, None) for h, t in zip(held, theta, strict=True)]
     move = minimize(
@@ -80,7 +82,7 @@ def test_a_step_is_the_minimum_of_the_damped_model_within_its_bounds(objective):
 def test_it_finds_a_planted_separation(run):
     assert run.summary["accuracy"]["test"] > 0.8
     assert (run.summary["trainer"], run.summary["hyperparameters"]) == ("gauss_newton", None)
-    interpret(CLASSES, run.folder)
+    interpret(Sample(CLASSES, SETTINGS), run.folder)
     assert "at a separation of 3 pixels" in finding(Experiment(run.folder))
 
 
@@ -97,7 +99,7 @@ def test_a_start_keeps_each_filters_largest_weights_in_a_faint_halo():
 
 def test_the_report_says_when_the_signal_is_at_one_pixel(tmp_path):
     classes = planted((1, 0, 0), 0.1)
-    interpret(classes, learn(classes, SETTINGS, tmp_path).folder)
+    interpret(Sample(classes, SETTINGS), learn(classes, SETTINGS, tmp_path).folder)
     assert "from different channels at one pixel" in " ".join(remarks(Experiment(tmp_path)))
 
 

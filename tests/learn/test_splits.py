@@ -5,10 +5,12 @@ from hypothesis import strategies as st
 from sklearn.metrics import balanced_accuracy_score
 
 from c3nn.errors import InputError
-from c3nn.learn.scores import accuracy, margin
-from c3nn.learn.settings import Split
+from c3nn.learn.intervals import Bootstrap
+from c3nn.learn.likelihood import TwoClasses
+from c3nn.learn.settings import Settings, Split
 from c3nn.learn.splits import SPLITS, assign_splits
 
+accuracy = TwoClasses().score
 NAMES = ("a.npy", "b.npy")
 
 
@@ -54,5 +56,5 @@ def test_intervals_cover_the_truth_when_maps_of_a_sky_are_alike(count):
     labels, groups = skies(range(count), range(count), patches=20)
     rates = rng.uniform(0.3, 0.9, size=(600, count))[:, groups.astype(int)]
     hits = rng.random(rates.shape) < rates
-    covered = abs(hits.mean(axis=1) - 0.6) < margin(hits, labels, groups, 200, seed=0)
+    covered = abs(hits.mean(axis=1) - 0.6) < Bootstrap(labels, groups, Settings()).margin(hits)
     assert 0.92 < covered.mean() < 0.98

@@ -101,7 +101,7 @@ def test_skies_of_other_footprints_or_nsides_are_not_compared(tmp_path):
 
     def pair(other, **options):
         paths = (tmp_path / name for name in ("full.npy", other))
-        return comparable(*(read_maps(path, pixel_arcmin=120, **options) for path in paths))
+        return comparable(*(read_maps(path, pixel_arcmin=120, **options) for path in paths))[0]
 
     with pytest.raises(InputError, match=r"full.npy and .*part.npy have different masks"):
         pair("part.npy")

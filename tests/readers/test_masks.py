@@ -14,6 +14,10 @@ from c3nn.maps.mapset import MapSet
 from c3nn.maps.masks import comparable
 
 
+def shared(*classes):
+    return comparable(*classes)[0]
+
+
 def field(seed, count, channels=1, side=16):
     noise = np.random.default_rng(seed).normal(size=(count, channels, side, side))
     return gaussian_filter(noise, (0, 0, 1, 1), mode="wrap").astype(np.float32)
@@ -45,7 +49,7 @@ def test_masks_alone_separate_classes_until_they_are_shared(each_its_own):
     a = mapset("a", with_holes(field(0, 1500), 0, 14, each_its_own=each_its_own))
     b = mapset("b", field(1, 1500), masked=False)
     assert p_value(a, b) < 1e-6
-    assert p_value(*comparable(a, b)) > 0.05
+    assert p_value(*shared(a, b)) > 0.05
 
 
 @given(
@@ -54,7 +58,7 @@ def test_masks_alone_separate_classes_until_they_are_shared(each_its_own):
 )
 def test_every_mask_ends_up_as_frequent_in_both_classes(sizes, own):
     before = [with_holes(field(i, sizes[i], 2), i, 2, each_its_own=own[i]) for i in (0, 1)]
-    after = [values(c) for c in comparable(mapset("a", before[0]), mapset("b", before[1]))]
+    after = [values(c) for c in shared(mapset("a", before[0]), mapset("b", before[1]))]
     a, b = (Counter(np.isnan(one).tobytes() for one in maps) for maps in after)
     assert {k: n * sizes[1] for k, n in a.items()} == {k: n * sizes[0] for k, n in b.items()}
     for old, new in zip(before, after, strict=True):
@@ -64,7 +68,7 @@ def test_every_mask_ends_up_as_frequent_in_both_classes(sizes, own):
 def test_one_mask_a_class_gives_their_union():
     a, b = field(0, 4), field(1, 6)
     a[..., :3], b[..., :2, :] = np.nan, np.nan
-    for maps in comparable(mapset("a", a), mapset("b", b)):
+    for maps in shared(mapset("a", a), mapset("b", b)):
         assert (np.isnan(values(maps)) == np.isnan(a[0] + b[0])).all()
 
 
@@ -74,7 +78,7 @@ def test_equal_masks_are_left_alone_even_after_smoothing():
         field(0, 6) + np.tile(footprint, (2, 1, 1, 1)),
         field(1, 9) + np.tile(footprint, (3, 1, 1, 1)),
     )
-    first, second = comparable(mapset("a", a, mask_dependent=True), mapset("b", b))
+    first, second = shared(mapset("a", a, mask_dependent=True), mapset("b", b))
     assert first.maps is a
     assert second.maps is b
 
@@ -94,11 +98,11 @@ def test_a_large_unmasked_class_is_hardly_read():
 
 def test_sparse_counts_are_not_taken_for_zero_filled_holes():
     a, b = (np.float32(field(seed, 20) > 0.5) for seed in (0, 1))
-    assert comparable(mapset("a", a), mapset("b", b))[0].maps is a
+    assert shared(mapset("a", a), mapset("b", b))[0].maps is a
 
 
 def test_a_known_pixel_size_is_shared():
-    pair = comparable(mapset("a", field(0, 4)), mapset("b", field(1, 4), pixel_arcmin=2))
+    pair = shared(mapset("a", field(0, 4)), mapset("b", field(1, 4), pixel_arcmin=2))
     assert [maps.pixel_arcmin for maps in pair] == [2, 2]
 
 

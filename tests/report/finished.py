@@ -3,7 +3,8 @@
 import numpy as np
 
 from c3nn.interpret.interpretation import interpret
-from c3nn.learn import stages
+from c3nn.learn.fit import fit
+from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Settings
 from c3nn.maps.mapset import MapSet
 
@@ -25,11 +26,8 @@ def finish(folder, classes, title="A test", **settings):
     """Learn and interpret `classes` in `folder`, with fixed hyperparameters unless told not to."""
     defaults = {"hyperparameters": {}, "epochs": 2, "batch_size": 32, "resamples": 20}
     settings = Settings(**defaults | settings)
-    state = folder / "state"
-    if settings.tuned:
-        stages.tune(classes, settings, state)
-    stages.choose(classes, settings, state, folder)
-    stages.train(classes, settings, state, folder)
-    stages.regularize(classes, settings, folder, name=folder.name, title=title, provenance={})
-    interpret(classes, folder)
+    fitted = fit(Sample(classes, settings), settings)
+    fitted.round_one.save(folder)
+    fitted.save(folder, name=folder.name, title=title, provenance={})
+    interpret(fitted.sample, folder)
     return folder

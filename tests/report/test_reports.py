@@ -15,6 +15,8 @@ from report.finished import MARKUP, finish, map_sets, planted
 
 from c3nn import report
 from c3nn.interpret.interpretation import interpret
+from c3nn.learn.sample import Sample
+from c3nn.learn.settings import Settings
 from c3nn.maps.mapset import FieldStatistics
 from c3nn.report.sentences import cautions, narrowest_half, remarks
 from c3nn.report.writing import experiment_report, figure8, scale_report
@@ -141,7 +143,7 @@ def test_nothing_is_measured_on_held_out_maps(tmp_path, classes):
     stacks = [each.maps.copy() for each in classes]
     for row in experiment.moments.query("split != 'train'").itertuples():
         stacks[row.label][row.map] *= 7
-    interpret(map_sets(stacks, NAMES), tmp_path)
+    interpret(Sample(map_sets(stacks, NAMES), Settings()), tmp_path)
     assert (tmp_path / "configurations.csv").read_bytes() == before
 
 

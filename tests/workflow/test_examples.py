@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from c3nn.learn.results import read_table
+from c3nn.learn.csv_files import read_table
 from workflow.projects import Project
 
 pytestmark = pytest.mark.slow

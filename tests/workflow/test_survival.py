@@ -10,7 +10,7 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from c3nn.learn.results import read_table
+from c3nn.learn.csv_files import read_table
 
 pytestmark = pytest.mark.slow
 

@@ -59,6 +59,7 @@ rule baselines:
         **SMALL_JOB,
     params:
         timings={experiment: timings(experiment) for experiment in CONFIG.contested},
+        settings={e: needs.experiment(CONFIG, e)["settings"] for e in CONFIG.contested},
         revision=REVISIONS["baselines"],
     script:
         "../scripts/baselines.py"

@@ -88,7 +88,6 @@ def stores(wildcards):
     return {
         "stores": expand(f"{DATASET}/store.json", dataset=datasets),
         "shards": [shard for dataset in datasets for shard in shards(dataset, ".npy")],
-        "digests": [file for dataset in datasets for file in shards(dataset, ".sha256")],
     }
 
 

@@ -80,7 +80,6 @@ rule train:
     params:
         settings=of(needs.round_one),
         state=STATE,
-        tuning_revision=REVISIONS["tune"],
         revision=REVISIONS["train"],
     script:
         "../scripts/train.py"

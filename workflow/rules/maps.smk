@@ -59,7 +59,6 @@ rule observe:
     output:
         maps=f"{DATASET}/shard_{{shard}}.npy",
         listing=f"{DATASET}/shard_{{shard}}.json",
-        digest=f"{DATASET}/shard_{{shard}}.sha256",
     log:
         f"{LOGS}/observe/{{dataset}}/{{shard}}.log",
     benchmark:

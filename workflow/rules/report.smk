@@ -27,7 +27,7 @@ rule interpret:
         mem_mb=growing(of(sizes.learning_mb)),
         runtime=growing(of(sizes.training_minutes)),
     params:
-        labels=of(needs.labels),
+        settings=of(needs.round_one),
         revision=REVISIONS["interpret"],
     script:
         "../scripts/interpret.py"

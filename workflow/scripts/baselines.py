@@ -4,4 +4,5 @@ from c3nn.pipeline import baselines
 from c3nn.pipeline.job import logged
 
 with logged(snakemake.log[0]):
-    baselines.write(Path(snakemake.output[0]).parent, snakemake.params.timings)
+    results = Path(snakemake.output[0]).parent
+    baselines.write(results, snakemake.params.timings, snakemake.params.settings)

@@ -1,9 +1,10 @@
 from pathlib import Path
 
 from c3nn.interpret.interpretation import interpret
-from c3nn.pipeline.classes import open_classes
+from c3nn.learn.settings import Settings
+from c3nn.pipeline.classes import open_sample
 from c3nn.pipeline.job import logged
 
 with logged(snakemake.log[0]):
-    classes = open_classes(snakemake.input.stores, snakemake.params.labels)
-    interpret(classes, Path(snakemake.output.theory).parent)
+    sample = open_sample(snakemake.input.stores, Settings(**snakemake.params.settings))
+    interpret(sample, Path(snakemake.output.theory).parent)

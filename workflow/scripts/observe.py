@@ -3,7 +3,6 @@ from pathlib import Path
 from c3nn.maps.observing import Observation
 from c3nn.maps.settings import Recipe
 from c3nn.maps.stages import observe
-from c3nn.pipeline.classes import write_digest
 from c3nn.pipeline.job import logged
 
 with logged(snakemake.log[0]):
@@ -14,4 +13,3 @@ with logged(snakemake.log[0]):
         int(snakemake.wildcards.shard),
         Path(snakemake.output.maps),
     )
-    write_digest(Path(snakemake.output.maps), Path(snakemake.output.digest))

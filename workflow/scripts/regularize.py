@@ -1,19 +1,19 @@
 from pathlib import Path
 
+from c3nn.learn.fit import fit
+from c3nn.learn.round_one import RoundOne
 from c3nn.learn.settings import Settings
-from c3nn.learn.stages import regularize
-from c3nn.pipeline.classes import open_classes
+from c3nn.pipeline.classes import open_sample
 from c3nn.pipeline.job import logged
 from c3nn.provenance import record
 
 with logged(snakemake.log[0]):
-    needs = snakemake.params.needs
-    classes = open_classes(snakemake.input.stores, needs["labels"])
-    regularize(
-        classes,
-        Settings(**needs["settings"]),
-        Path(snakemake.output.summary).parent,
+    needs, folder = snakemake.params.needs, Path(snakemake.output.summary).parent
+    settings = Settings(**needs["settings"])
+    sample = open_sample(snakemake.input.stores, settings, needs["labels"])
+    fit(sample, settings, trained=RoundOne.load(folder)).save(
+        folder,
         name=snakemake.wildcards.experiment,
         title=needs["title"],
-        provenance=record(needs, "; ".join(dict.fromkeys(each.source for each in classes))),
+        provenance=record(needs, "; ".join(sample.sources)),
     )

@@ -6,14 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call
-from torch.nn.functional import binary_cross_entropy_with_logits
 from tqdm import trange
 
 from c3nn.core.model import best_device
-from c3nn.learn.data import Data
-from c3nn.learn.scores import balance
+from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Settings
-from c3nn.learn.training import validation_scores
 from c3nn.seeds import stream
 
 WIDTHS = (16, 32, 32, 64)
@@ -23,7 +20,7 @@ BATCH = 32
 PEAK_RATE = 3e-3
 
 
-class Network(nn.Module):
+class PlainCNN(nn.Module):
     """Strided 3 × 3 convolutions with batch norm and ReLU, averaged over the map: logits (D,).
 
     Redshift bins are strongly correlated, so the channels are first whitened by `covariance`.
@@ -55,37 +52,37 @@ class Network(nn.Module):
         return self.layers(functional_call(self.first, {"weight": kernel}, maps)).squeeze(1)
 
 
-def cnn(data: Data, settings: Settings) -> np.ndarray:
+def cnn(sample: Sample, settings: Settings) -> np.ndarray:
     """AdamW in one cycle, on randomly turned and flipped maps. Validation picks the epoch."""
     rng = stream(settings.seed, "cnn")
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(int(rng.integers(2**62)))
-        network = Network(data.sample_covariance()).to(best_device())
-    steps = -(-len(data.train) // BATCH)
-    epochs = min(EPOCHS, -(-MAPS_SHOWN // len(data.train)))
+        network = PlainCNN(sample.channel_products()).to(best_device())
+    steps = -(-len(sample.train) // BATCH)
+    epochs = min(EPOCHS, -(-MAPS_SHOWN // len(sample.train)))
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, PEAK_RATE, epochs * steps)
-    weights = np.zeros(len(data.labels))
-    weights[data.train] = steps * balance(data.labels[data.train])
+    weights = steps * sample.weights(sample.train)
 
     def logits(rows: np.ndarray) -> np.ndarray:
         network.eval()
-        in_batches = data.measure(lambda maps: torch.cat([*map(network, maps.split(BATCH))]), rows)
-        return in_batches.double().numpy()
+        outputs = sample.measure(lambda maps: torch.cat([*map(network, maps.split(BATCH))]), rows)
+        return outputs.double().numpy()
 
     kept = []
     for _ in trange(epochs, desc="training", unit="epoch", disable=None):
         network.train()
-        batches = [np.sort(rows) for rows in np.array_split(rng.permutation(data.train), steps)]
-        for rows, maps in zip(batches, data.batches(lambda maps: maps, batches), strict=True):
+        batches = [np.sort(rows) for rows in np.array_split(rng.permutation(sample.train), steps)]
+        for rows, maps in zip(batches, sample.batches(lambda maps: maps, batches), strict=True):
             turns, flip = divmod(int(rng.integers(8)), 2)
-            found = network(maps.rot90(turns, (2, 3)).flip([3][:flip]))
-            labels, shares = (found.new_tensor(each[rows]) for each in (data.labels, weights))
+            turned = maps.rot90(turns, (2, 3))
+            found = network(turned.flip(3) if flip else turned)
+            losses = sample.likelihood.torch_losses(found, sample.targets[rows])
             optimizer.zero_grad()
-            binary_cross_entropy_with_logits(found, labels, shares, reduction="sum").backward()
+            (found.new_tensor(weights[rows]) * losses).sum().backward()
             optimizer.step()
             schedule.step()
-        loss = validation_scores(data, logits(data.validation))["validation_loss"]
+        loss = sample.validate(logits(sample.validation))["validation_loss"]
         kept.append((loss, {name: each.clone() for name, each in network.state_dict().items()}))
     network.load_state_dict(min(kept, key=lambda epoch: epoch[0])[1])
-    return logits(np.arange(len(data.labels)))
+    return logits(sample.rows)

@@ -8,12 +8,13 @@ import numpy as np
 
 from c3nn.errors import InputError
 from c3nn.maps.mapset import Maps, MapSet
-from c3nn.maps.masks import PIXEL_TOLERANCE, Masked, each_map
+from c3nn.maps.masks import Masked, each_map
 from c3nn.maps.readers.arrays import Stored
 from c3nn.maps.readers.groups import read_groups
 from c3nn.maps.readers.map_files import MapFiles
 from c3nn.maps.readers.paths import short_name
 from c3nn.maps.readers.planes import Planes, check_values, excluded, open_arrays
+from c3nn.maps.window import PIXEL_TOLERANCE
 
 # An axis no longer than this could as well count redshift bins as maps or pixels.
 FEW = 10

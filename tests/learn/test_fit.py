@@ -5,24 +5,26 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from safetensors.numpy import load_file
 from toys import blurred, kill_at, learn, pair, quick
 
 import c3nn
 from c3nn.core.filter import ring_basis
 from c3nn.errors import InputError
-from c3nn.learn import recipe, stages, tuning
-from c3nn.learn.data import Data
-from c3nn.learn.results import Run, read_table, write_table
+from c3nn.learn import tuning
+from c3nn.learn.csv_files import read_table, write_table
+from c3nn.learn.paper_trainer import PaperTrainer
+from c3nn.learn.sample import Sample
+from c3nn.learn.workspace import open_workspace
 
 CLASSES = pair(blurred(0.5), blurred(2, seed=1))
 FIXED = {"learning_rate": 0.1, "phi": 0.8}
 
 
-def trials_of(settings, folder):
-    stages.tune(CLASSES, settings, folder)
-    stages.choose(CLASSES, settings, folder, folder)
-    return Run(folder).trials
+def trials_of(settings, folder, *share):
+    sample = Sample(CLASSES, settings)
+    workspace = open_workspace(folder / "state", sample, settings)
+    tuning.run_trials(sample, settings, workspace, *share)
+    return tuning.trial_table(settings, workspace)
 
 
 @pytest.fixture(scope="module")
@@ -93,10 +95,10 @@ def test_training_stops_when_the_weights_do(tmp_path):
 def test_training_resumes_at_the_epoch(tmp_path, monkeypatch, optimizer):
     settings = quick(hyperparameters=FIXED | {"optimizer": optimizer})
     unbroken = learn(CLASSES, settings, tmp_path / "unbroken")
-    kill_at(monkeypatch, recipe.PaperRecipe, "_descend", 8)  # 3 steps an epoch
+    kill_at(monkeypatch, PaperTrainer, "_descend", 8)  # 3 steps an epoch
     with pytest.raises(KeyboardInterrupt):
         learn(CLASSES, settings, tmp_path)
-    kill_at(monkeypatch, recipe.PaperRecipe, "_descend", 4)  # so no earlier epoch may run again
+    kill_at(monkeypatch, PaperTrainer, "_descend", 4)  # so no earlier epoch may run again
     resumed = learn(CLASSES, settings, tmp_path)
     assert resumed.summary == unbroken.summary
     pd.testing.assert_frame_equal(resumed.training, unbroken.training, check_exact=True)
@@ -106,10 +108,9 @@ def test_the_winner_goes_on_from_its_trial_and_ends_as_if_trained_anew(tmp_path,
     monkeypatch.setattr(tuning, "RUNGS", (1, 4, 9))  # 3 steps an epoch
     settings = quick(epochs=4)
     trials_of(settings, tmp_path)
-    kill_at(monkeypatch, recipe.PaperRecipe, "_descend", 4)
-    stages.train(CLASSES, settings, tmp_path, tmp_path)
+    kill_at(monkeypatch, PaperTrainer, "_descend", 4)
+    tuned = learn(CLASSES, settings, tmp_path)
     monkeypatch.undo()
-    tuned = Run(tmp_path)
     chosen = json.loads((tmp_path / "choice.json").read_text())["hyperparameters"]
     anew = learn(CLASSES, quick(epochs=4, hyperparameters=chosen), tmp_path / "anew")
     assert len(anew.training) == 4
@@ -131,9 +132,7 @@ def test_a_slow_trial_that_ends_better_beats_the_leader_at_the_last_rung(tmp_pat
     monkeypatch.setattr(tuning, "suggest", suggest)
     monkeypatch.setattr(tuning, "_first_guess", lambda _: {})
     classes, settings = pair(blurred(1), blurred(1.2, seed=1)), quick(trials=2, epochs=30)
-    stages.tune(classes, settings, tmp_path)
-    stages.choose(classes, settings, tmp_path, tmp_path)
-    assert Run(tmp_path).trials["validation_loss"].argmin() == 0
+    assert learn(classes, settings, tmp_path).trials["validation_loss"].argmin() == 0
     assert json.loads((tmp_path / "choice.json").read_text())["hyperparameters"]["phi"] == 1
 
 
@@ -141,16 +140,18 @@ def test_tuning_survives_a_kill_and_a_torn_line(run, tmp_path, monkeypatch):
     kill_at(monkeypatch, tuning, "record_trial", 3)
     with pytest.raises(KeyboardInterrupt):
         trials_of(quick(), tmp_path)
-    (journal,) = tmp_path.glob("*.journal")
+    (journal,) = tmp_path.glob("state/*.journal")
     journal.write_bytes(journal.read_bytes()[:-40])
-    pd.testing.assert_frame_equal(trials_of(quick(), tmp_path), run.trials, check_exact=True)
+    pd.testing.assert_frame_equal(
+        learn(CLASSES, quick(), tmp_path).trials, run.trials, check_exact=True
+    )
     assert all(json.loads(line) for line in journal.read_text().splitlines())
 
 
 def test_more_trials_continue_the_study_and_another_space_does_not(run, tmp_path, monkeypatch):
     trials_of(quick(trials=2), tmp_path)
     kill_at(monkeypatch, tuning, "_run_trial", 2)
-    pd.testing.assert_frame_equal(trials_of(quick(), tmp_path), run.trials)
+    pd.testing.assert_frame_equal(learn(CLASSES, quick(), tmp_path).trials, run.trials)
     monkeypatch.undo()
     assert trials_of(quick(search={"gamma": (20, 30)}), tmp_path)["gamma"].between(20, 30).all()
 
@@ -160,23 +161,15 @@ def test_another_basis_in_the_same_folder_starts_another_study(tmp_path):
     on_the_centre[:, 2, 2] = 1
     for rings, weights in ((ring_basis(5), 25), (on_the_centre, 1)):
         np.save(tmp_path / "basis_5.npy", rings)
-        stages.tune(CLASSES, quick(), tmp_path, basis=tmp_path)
-        for stage in (stages.choose, stages.train):
-            stage(CLASSES, quick(), tmp_path, tmp_path, basis=tmp_path)
-        assert np.count_nonzero(load_file(tmp_path / "round_one.safetensors")["weights"]) == weights
+        assert np.count_nonzero(learn(CLASSES, quick(), tmp_path, tmp_path).weights) == weights
 
 
 def test_workers_share_one_study(tmp_path):
     search = {"order": (2, 4), "size": (3, 7), "filters": (1, 2)}
     settings = quick(trials=5, search=search)
     with ThreadPoolExecutor(2) as pool:
-        list(
-            pool.map(
-                lambda w: stages.tune(CLASSES, settings, tmp_path, worker=w, workers=2), (0, 1)
-            )
-        )
-    stages.choose(CLASSES, settings, tmp_path, tmp_path)
-    trials = Run(tmp_path).trials
+        list(pool.map(lambda worker: trials_of(settings, tmp_path, worker, 2), (0, 1)))
+    trials = trials_of(settings, tmp_path, 5, 1)  # a share of none
     assert trials["trial"].tolist() == [0, 1, 2, 3, 4]
     assert trials["gamma"].nunique() == 5
     assert set(trials["size"]) == {3, 7}
@@ -190,13 +183,13 @@ def test_a_diverging_trial_fails_and_the_study_goes_on(tmp_path):
 
 def test_if_every_trial_fails_the_message_says_why(tmp_path):
     with pytest.raises(InputError, match=r"none of the 3 .* learning rate, 1e\+30, is too high"):
-        trials_of(quick(search={"learning_rate": (1e30, 1e30)}), tmp_path)
+        learn(CLASSES, quick(search={"learning_rate": (1e30, 1e30)}), tmp_path)
 
 
 def test_batches_are_read_in_pieces(monkeypatch):
-    monkeypatch.setattr("c3nn.learn.data.PIECE", 1)
-    data, sizes = Data(CLASSES, quick()), []
-    maps = data.measure(lambda piece: sizes.append(len(piece)) or piece, np.arange(120))
+    monkeypatch.setattr("c3nn.learn.streaming.PIECE", 1)
+    sample, sizes = Sample(CLASSES, quick()), []
+    maps = sample.measure(lambda piece: sizes.append(len(piece)) or piece, np.arange(120))
     np.testing.assert_array_equal(maps, np.concatenate([each.maps for each in CLASSES]))
     assert max(sizes) == 16
 

@@ -7,23 +7,23 @@ from torch import Tensor
 from torch.fft import fftfreq, irfft2, rfft2, rfftfreq
 
 from c3nn.core.grid import fast_length
-from c3nn.core.model import mean_and_scale, standardize
-from c3nn.learn.data import Data, Measure
+from c3nn.learn.head import Head
+from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Settings
-from c3nn.learn.training import validation_scores
+from c3nn.learn.streaming import Measure
 
 SMOOTHINGS = (0, 1, 2, 4, 8)  # a Gaussian's σ, in pixels
 _AT_ONCE = 4  # maps whose spectra stay in cache
 
 
-def two_point(data: Data, settings: Settings) -> np.ndarray:
+def two_point(sample: Sample, settings: Settings) -> np.ndarray:
     """The correlation function of every pair of channels, as far as the filter reaches."""
-    return _regress(data, lambda maps: binned_correlations(maps, settings.model.size - 1))
+    return _regress(sample, lambda maps: binned_correlations(maps, settings.model.size - 1))
 
 
-def one_point(data: Data, settings: Settings) -> np.ndarray:
+def one_point(sample: Sample, settings: Settings) -> np.ndarray:
     """Each channel's moments at a few smoothings, to the model's order."""
-    return _regress(data, lambda maps: smoothed_moments(maps, settings.model.order))
+    return _regress(sample, lambda maps: smoothed_moments(maps, settings.model.order))
 
 
 def binned_correlations(maps: Tensor, reach: int) -> Tensor:
@@ -43,9 +43,8 @@ def binned_correlations(maps: Tensor, reach: int) -> Tensor:
 
     def correlate(some: Tensor) -> Tensor:
         spectra = rfft2(some, s=shape)
-        return (spectra[:, first].conj() * spectra[:, second]).real.flatten(2) @ kernels.flatten(
-            1
-        ).T
+        cross = (spectra[:, first].conj() * spectra[:, second]).real
+        return cross.flatten(2) @ kernels.flatten(1).T
 
     return torch.cat([correlate(some) for some in maps.split(_AT_ONCE)])
 
@@ -69,24 +68,20 @@ def smoothed_moments(maps: Tensor, order: int) -> Tensor:
     return torch.stack([measure(one) for one in maps])
 
 
-def _regress(data: Data, summarise: Measure) -> np.ndarray:
+def _regress(sample: Sample, summarise: Measure) -> np.ndarray:
     """Ridge logistic regression on the summaries, at the strength that validates best."""
-    unit = data.sample_covariance().diagonal().sqrt().float()[:, None, None]
+    unit = sample.channel_products().diagonal().sqrt().float()[:, None, None]
     unit = unit.where(unit > 0, 1)
-    summaries = data.measure(
-        lambda maps: summarise(maps.nan_to_num() / unit.to(maps.device)),
-        np.arange(len(data.labels)),
-        "measuring",
+    measured = sample.measure(
+        lambda maps: summarise(maps.nan_to_num() / unit.to(maps.device)), sample.rows, "measuring"
     )
-    summaries = summaries.flatten(1).double()
-    features = standardize(summaries, *mean_and_scale(summaries[data.train])).numpy()
+    summaries = measured.flatten(1).double().numpy()
+    features = Head.blank(summaries[sample.train]).features(summaries)
     candidates = [
-        LogisticRegression(C=strength, class_weight="balanced", solver="newton-cholesky")
-        .fit(features[data.train], data.labels[data.train])
+        LogisticRegression(alpha=strength, class_weight="balanced", solver="newton-cholesky")
+        .fit(features[sample.train], sample.targets[sample.train])
         .decision_function(features)
-        for strength in np.logspace(-3, 5, 17)
+        for strength in np.logspace(3, -5, 17)
     ]
-    return min(
-        candidates,
-        key=lambda logits: validation_scores(data, logits[data.validation])["validation_loss"],
-    )
+    losses = [sample.validate(each[sample.validation])["validation_loss"] for each in candidates]
+    return candidates[np.argmin(losses)]

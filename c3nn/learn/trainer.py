@@ -13,34 +13,24 @@ from tqdm import tqdm
 
 from c3nn.core.model import C3NN, best_device
 from c3nn.files import write_bytes
-from c3nn.learn.data import Data
-from c3nn.learn.scores import accuracy, balance, cross_entropy
+from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Architecture, Settings
 from c3nn.seeds import stream
 
 
-def new_model(data: Data, model: Architecture, seed: int, basis: Path | None) -> C3NN:
+def new_model(sample: Sample, model: Architecture, seed: int, basis: Path | None) -> C3NN:
     """A model at its seeded random start. `basis` is a folder of bases exported from escnn."""
     generator = torch.Generator().manual_seed(int(stream(seed, "start").integers(2**62)))
     rings = None if basis is None else np.load(basis / f"basis_{model.size}.npy")
-    network = C3NN(data.map_shape[0], **model.model_dump(), basis=rings, generator=generator)
+    network = C3NN(sample.window.shape[0], **model.model_dump(), basis=rings, generator=generator)
     return network.to(best_device())
 
 
-def validation_scores(data: Data, logits: np.ndarray) -> dict[str, float]:
-    """The loss and accuracy of the validation maps' `logits`."""
-    labels = data.labels[data.validation]
-    return {
-        "validation_loss": cross_entropy(logits, labels, balance(labels)),
-        "validation_accuracy": float(accuracy(logits, labels)),
-    }
-
-
-class Training(ABC):
+class Trainer(ABC):
     """One training of `model`, which can be saved between epochs."""
 
-    def __init__(self, data: Data, model: C3NN, settings: Settings) -> None:
-        self.data, self.model, self.settings = data, model, settings
+    def __init__(self, sample: Sample, model: C3NN, settings: Settings) -> None:
+        self.sample, self.model, self.settings = sample, model, settings
         self.finished = False
         self.history: list[dict[str, float]] = []
 

@@ -1,0 +1,107 @@
+"""All that is learned from, checked and built once."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from c3nn.learn.likelihood import balance, likelihood_of_classes
+from c3nn.learn.settings import Settings
+from c3nn.learn.splits import SPLITS, assign_splits
+from c3nn.learn.streaming import Measure, Piece, cut_pieces, load_ahead, measure_pieces
+from c3nn.limits import check_fit
+from c3nn.maps.mapset import MapSet
+from c3nn.maps.masks import comparable
+from c3nn.seeds import stream
+
+
+class Sample:
+    """Maps, targets, groups, splits and window. The maps stream from wherever they are.
+
+    A *row* is an index into the maps of all classes, one class after another.
+
+    Args:
+        classes: The maps. They are refused unless they can be given one window, and split.
+        settings: Its `split` and `seed` share out the groups, and its filter must fit the maps.
+        test: Whether to hold out test maps.
+
+    Attributes:
+        labels, positions: Each row's class, and its index in that class.
+        targets: What is to be predicted of each row, as `likelihood` takes it.
+        groups, splits: Each row's group, and "train", "validation" or "test".
+        rows, train, validation, test: All rows, and those of each split.
+
+    >>> maps = np.random.default_rng(0).normal(size=(2, 20, 1, 8, 8))
+    >>> sample = Sample([MapSet("", each, np.arange(20)) for each in maps], Settings())
+    >>> sample.measure(lambda maps: maps.mean(dim=(2, 3)), sample.test).shape
+    torch.Size([8, 1])
+    """
+
+    def __init__(self, classes: Sequence[MapSet], settings: Settings, test: bool = True) -> None:
+        self.likelihood = likelihood_of_classes(len(classes))
+        self.classes, self.window = comparable(*classes)
+        check_fit(settings.largest_size, self.window.shape[1:], settings.model.padding)
+        counts = [len(each.groups) for each in classes]
+        self.targets = self.labels = np.repeat(np.arange(len(classes)), counts)
+        self.positions = np.concatenate([np.arange(count) for count in counts])
+        self.groups = np.concatenate([each.groups for each in classes]).astype(str)
+        names = [each.label for each in classes]
+        self.splits = assign_splits(
+            self.labels, self.groups, names, settings.split, settings.seed, test=test
+        )
+        self.sources = list(dict.fromkeys(each.source for each in classes))
+        self.rows = np.arange(len(self.labels))
+        self.train, self.validation, self.test = (self.rows[self.splits == s] for s in SPLITS)
+
+    def measure(self, measure: Measure, rows: np.ndarray, progress: str | None = None) -> Tensor:
+        """`measure` of the maps in `rows`, which must rise. `progress` titles a progress bar."""
+        return measure_pieces(measure, self._pieces(rows), progress)
+
+    def batches(self, measure: Measure, batches: list[np.ndarray]) -> Iterator[Tensor]:
+        """`measure` of each batch of rising rows, taken only when the batch is asked for."""
+        pieces = [self._pieces(rows) for rows in batches]
+        loaded = load_ahead(list(chain(*pieces)))
+        for batch in pieces:
+            yield torch.cat([measure(next(loaded)) for _ in batch])
+
+    def weights(self, rows: np.ndarray) -> np.ndarray:
+        """Every row's share of a loss over `rows`: the classes count equally, other rows as 0."""
+        weights = np.zeros(len(self.rows))
+        weights[rows] = balance(self.labels[rows])
+        return weights
+
+    def judge(self, outputs: np.ndarray, rows: np.ndarray, split: str) -> dict[str, float]:
+        """The loss and the score of the `outputs` for `rows`, named after `split`."""
+        losses = self.likelihood.losses(outputs, self.targets[rows])
+        return {
+            f"{split}_loss": float((balance(self.labels[rows]) * losses).sum()),
+            f"{split}_accuracy": float(self.likelihood.score(outputs, self.targets[rows])),
+        }
+
+    def validate(self, outputs: np.ndarray) -> dict[str, float]:
+        """`judge` the validation maps' `outputs`."""
+        return self.judge(outputs, self.validation, "validation")
+
+    def some_training_rows(self, count: int, seed: int) -> np.ndarray:
+        """Rising rows of at most `count` training maps, as many from each class."""
+        shuffled, classes = stream(seed, "sample").permutation(self.train), len(self.classes)
+        parts = [shuffled[self.labels[shuffled] == n][: count // classes] for n in range(classes)]
+        return np.sort(np.concatenate(parts))
+
+    def channel_products(self) -> Tensor:
+        """The mean of S_j S_k over a few training maps, (K, K), with masked pixels as 0."""
+
+        def products(maps: Tensor) -> Tensor:
+            pixels = maps.nan_to_num().flatten(2).double()
+            return pixels @ pixels.mT / pixels.shape[2]
+
+        return self.measure(products, self.some_training_rows(64, seed=0)).mean(dim=0)
+
+    def _pieces(self, rows: np.ndarray) -> list[Piece]:
+        return [
+            piece
+            for label, each in enumerate(self.classes)
+            for piece in cut_pieces(each.maps, self.positions[rows[self.labels[rows] == label]])
+        ]
