@@ -13,8 +13,8 @@ from torch.fft import irfft2, rfft2
 from torch.nn.functional import binary_cross_entropy_with_logits, conv2d, pad
 
 import c3nn
+from c3nn.core.devices import best_device
 from c3nn.core.grid import fast_length
-from c3nn.core.model import best_device
 
 DEVICE = best_device()
 

@@ -70,13 +70,13 @@ def fit(
     channels: Channels = None,
     ordering: Ordering = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace earlier results.")
+        bool, typer.Option("--overwrite", help="Replace earlier results. Your own files stay.")
     ] = False,
 ) -> None:
     """Train on two classes of maps, and report which moments separate them."""
-    from c3nn.files import refuse_occupied
     from c3nn.learn.settings import settings_from_options
     from c3nn.maps.readers import read_maps
+    from c3nn.out_folder import check_out
 
     settings = settings_from_options(
         filters=filters,
@@ -88,7 +88,7 @@ def fit(
         batch_size=batch_size,
         seed=seed,
     )
-    refuse_occupied(out, overwrite)
+    check_out(out, (first, second), overwrite)
     classes = [
         read_maps(
             path,

@@ -9,18 +9,6 @@ from typing import Any
 
 from c3nn.errors import InputError
 
-UNFINISHED = ".unfinished"  # where an analysis keeps its work, inside the folder for its results
-
-
-def refuse_occupied(folder: Path, overwrite: bool) -> None:
-    """Only `overwrite` lets results go where there is anything but an interrupted run."""
-    if (
-        not overwrite
-        and folder.exists()
-        and {path.name for path in folder.iterdir()} - {UNFINISHED}
-    ):
-        raise InputError(f"{folder}: is not empty; choose another folder, or pass --overwrite")
-
 
 @contextmanager
 def whole(path: Path) -> Iterator[Path]:

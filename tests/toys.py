@@ -1,8 +1,12 @@
 """Small classes of maps that are quick to learn, and ways to learn them."""
 
+import sys
+
 import numpy as np
+import pytest
 from scipy.ndimage import gaussian_filter
 
+from c3nn import cli
 from c3nn.learn.fit import fit
 from c3nn.learn.results import Run
 from c3nn.learn.sample import Sample
@@ -56,3 +60,11 @@ def kill_at(monkeypatch, owner, name, call):
         return original(*args)
 
     monkeypatch.setattr(owner, name, mortal)
+
+
+def c3nn(*arguments):
+    """Run the command. Gives its message on failure, or None."""
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as stop:
+        patch.setattr(sys, "argv", ["c3nn", *map(str, arguments)])
+        cli.main()
+    return stop.value.code or None

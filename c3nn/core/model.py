@@ -10,11 +10,6 @@ from c3nn.core.precision import full_precision
 from c3nn.limits import check_model
 
 
-def best_device() -> torch.device:
-    """A CUDA GPU if there is one, else the CPU."""
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
 def mean_and_scale(features: Tensor) -> tuple[Tensor, Tensor]:
     """Each column's mean and standard deviation, which is 0 for a constant column.
 

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from c3nn.core.model import C3NN, best_device
+from c3nn.core.devices import best_device
+from c3nn.core.model import C3NN
 from c3nn.errors import InputError
 from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Hyperparameters, Settings

@@ -64,6 +64,14 @@ class Predictor:
 
     def save(self, folder: Path, **further: Any) -> None:
         """Write model.safetensors and model.json, the latter with any `further` entries."""
+        if any((folder / f"model.{kind}").exists() for kind in ("json", "safetensors")):
+            try:
+                self.load(folder)
+            except (InputError, KeyError) as error:
+                raise InputError(
+                    f"{folder}: holds a model.json or model.safetensors that c3nn did not write; "
+                    "move it away, or choose another folder"
+                ) from error
         masks = np.frombuffer(self.window.compressed_masks(), np.uint8)
         arrays = vars(self.head) | {"weights": self.weights, "masks": masks}
         content = {

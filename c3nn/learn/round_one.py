@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from safetensors.numpy import load_file, save
 
-from c3nn.core.model import best_device
+from c3nn.core.devices import best_device, device_name
 from c3nn.files import read_json, write_bytes, write_json
 from c3nn.learn.csv_files import write_table
 from c3nn.learn.gauss_newton import GaussNewton
@@ -27,7 +27,7 @@ from c3nn.learn.workspace import Workspace
 class RoundOne:
     """The trained filters, and how they came about. Each field is one result file."""
 
-    choice: dict[str, Any]  # the model, trainer and hyperparameters, and whether they were tuned
+    choice: dict[str, Any]  # the model, trainer and hyperparameters, whether tuned, the device
     tensors: dict[str, np.ndarray]  # the network's state, and its filters as "weights"
     trials: pd.DataFrame
     training: pd.DataFrame
@@ -80,6 +80,7 @@ def round_one(sample: Sample, settings: Settings, workspace: Workspace | None = 
         "trainer": settings.trainer,
         "hyperparameters": hyperparameters and hyperparameters.model_dump(),
         "tuned": settings.tuned,
+        "device": device_name(),
     }
     state = network.state_dict() | {"weights": network.filter()}
     tensors = {name: tensor.contiguous().numpy(force=True) for name, tensor in state.items()}

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from c3nn.core.model import best_device
+from c3nn.core.devices import best_device
 from c3nn.maps.mapset import Maps
 
 PIECE = 2**25  # pixels read at once, unless 16 maps are more

@@ -11,7 +11,8 @@ from safetensors.torch import save
 from torch import Tensor
 from tqdm import tqdm
 
-from c3nn.core.model import C3NN, best_device
+from c3nn.core.devices import best_device
+from c3nn.core.model import C3NN
 from c3nn.files import write_bytes
 from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Architecture, Settings

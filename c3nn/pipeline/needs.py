@@ -3,14 +3,23 @@
 Snakemake reruns a job when this changes, so it holds all that the job reads and nothing else.
 """
 
+from functools import cache
 from typing import Any
 
 from c3nn.config import Config
 from c3nn.learn.settings import Settings
+from c3nn.maps.settings import Recipe
+from c3nn.pipeline.input_files import identity
+
+# Every job asks, and a source can have hundreds of files and as many jobs.
+_files = cache(Recipe.files)
+_identity = cache(lambda recipe: identity(_files(recipe)))
 
 
 def source(config: Config, name: str) -> dict[str, Any]:
-    return {"recipe": config.recipe(name).model_dump(mode="json")}
+    recipe = config.recipe(name)
+    files = {"files": _identity(recipe)} if _files(recipe) else {}
+    return {"recipe": recipe.model_dump(mode="json"), **files}
 
 
 def dataset(config: Config, name: str) -> dict[str, Any]:
@@ -19,12 +28,11 @@ def dataset(config: Config, name: str) -> dict[str, Any]:
 
 
 def round_one(config: Config, name: str) -> dict[str, Any]:
-    return {key: value for key, value in _settings(config, name).items() if key != "resamples"}
+    return {key: value for key, value in settings(config, name).items() if key != "resamples"}
 
 
 def rival(config: Config, name: str) -> dict[str, Any]:
-    settings = _settings(config, name)
-    return {key: settings[key] for key in ("model", "split", "seed")}
+    return {key: settings(config, name)[key] for key in ("model", "split", "seed")}
 
 
 def labels(config: Config, name: str) -> list[str]:
@@ -39,13 +47,13 @@ def experiment(config: Config, name: str) -> dict[str, Any]:
         "title": chosen.title or name,
         "labels": labels(config, name),
         "datasets": {each: dataset(config, each) for each in chosen.classes},
-        "settings": _settings(config, name),
+        "settings": settings(config, name),
         "basis": config.basis,
         "workers": config.workers if chosen.tuned else 0,
     }
 
 
-def _settings(config: Config, name: str) -> dict[str, Any]:
+def settings(config: Config, name: str) -> dict[str, Any]:
     chosen = config.experiments[name]
     unused = set() if chosen.tuned else {"search", "trials"}
     return chosen.model_dump(mode="json", include=Settings.model_fields.keys() - unused)

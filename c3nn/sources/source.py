@@ -61,7 +61,7 @@ class Source(Strict):
     top_level_keys: ClassVar[dict[str, str]] = {}
 
     @classmethod
-    def __pydantic_init_subclass__(cls) -> None:
+    def __pydantic_init_subclass__(cls, **_: object) -> None:
         if kind := cls.model_fields.get("kind"):
             KINDS[kind.default] = cls
 

@@ -5,20 +5,12 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from toys import blurred
+from toys import blurred, c3nn
 
-from c3nn import analysis, cli
+from c3nn import analysis
 from c3nn.learn.results import Run
 
 QUICK = ["--size", "5", "--order", "2", "--trials", "2", "--epochs", "2"]
-
-
-def c3nn(*arguments):
-    """The command's message on failure, or None."""
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as stop:
-        patch.setattr(sys, "argv", ["c3nn", *map(str, arguments)])
-        cli.main()
-    return stop.value.code or None
 
 
 @pytest.fixture(scope="module")

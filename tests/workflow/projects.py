@@ -60,6 +60,14 @@ class Project:
             jobs.setdefault(rule, set()).update(re.findall(r"wildcards: \w+=([^,\n]+)", lines))
         return jobs
 
+    def pretend_finished(self):
+        """Make every output as an empty file, and let Snakemake record that it made them."""
+        for outputs in re.findall(r"^ +output: (.*)", self.run("all", "--dry-run"), re.M):
+            for path in (self.folder / name for name in outputs.split(", ")):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.touch() if path.suffix else path.mkdir()
+        self.run("all", "--touch", "--forceall", "--cores", 100, "--scheduler", "greedy")
+
     def summary(self, experiment):
         return json.loads((self.results / experiment / "summary.json").read_text())
 

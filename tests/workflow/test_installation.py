@@ -3,7 +3,9 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+from toys import blurred
 
 from workflow.projects import REPOSITORY, Project
 
@@ -26,6 +28,10 @@ def test_a_wheel_and_a_git_url_each_run_the_workflow(tmp_path):
         project.environment.pop("PYTHONDONTWRITEBYTECODE", None)
         project.run("all")
         assert "<html" in (project.results / "report.html").read_text()
+        for seed in (0, 1):
+            np.save(folder / f"{seed}.npy", blurred(1 + seed, seed=seed))
+        fitting = [folder / "0.npy", folder / "1.npy", "--size", 5, "--out", folder / "fit"]
+        assert "Order 2" in call(c3nn, "fit", *fitting)
         return project.summary(experiment)["provenance"]
 
     call(*install, *tmp_path.glob("*.whl"), "--constraint", REPOSITORY / "envs/requirements.txt")

@@ -1,5 +1,7 @@
 import hashlib
+import json
 import re
+import shutil
 import subprocess
 import tomllib
 
@@ -10,7 +12,8 @@ from packaging.requirements import Requirement
 from c3nn.errors import InputError
 from c3nn.project import init
 from c3nn.provenance import record
-from workflow.projects import REPOSITORY
+from c3nn.revisions import REVISIONS
+from workflow.projects import REPOSITORY, Project
 
 
 def test_init_lays_out_the_workflow_and_can_be_repeated(tmp_path):
@@ -41,14 +44,50 @@ def test_the_pins_satisfy_the_package_and_the_conda_environment_follows_them():
     assert f"torch=={versions['torch']}" in (REPOSITORY / "envs/escnn.yaml").read_text()
 
 
-def test_every_rule_declares_what_a_cluster_and_a_rerun_need():
-    text = "".join(file.read_text() for file in REPOSITORY.glob("workflow/rules/*.smk"))
-    rules = dict(re.findall(r"^rule (\w+):\n((?: .*\n)+)", text, re.M))
-    assert rules.keys() == {script.stem for script in REPOSITORY.glob("workflow/scripts/*.py")}
-    for name, body in rules.items():
-        declared = set(re.findall(r"^    (\w+):", body, re.M))
-        assert declared >= {"log", "benchmark", "conda", "threads", "resources"}, name
-        assert f'revision=REVISIONS["{name}"]' in body and f'"../scripts/{name}.py"' in body
+def test_every_rule_declares_what_a_cluster_and_a_rerun_need(tmp_path):
+    project = Project(tmp_path)
+    with (tmp_path / "Snakefile").open("a") as snakefile:
+        snakefile.write("""
+import json
+declared = {
+    rule.name: [bool(rule.log and rule.benchmark and rule.conda_env), rule.params.get("revision")]
+    + [name for name in ("mem_mb", "runtime") if name not in rule.resources]
+    for rule in workflow.rules if rule.name != "all"
+}
+Path("rules.json").write_text(json.dumps(declared))
+""")
+    project.run("--list-rules")
+    declared = json.loads((tmp_path / "rules.json").read_text())
+    assert declared == {stage: [True, revision] for stage, revision in REVISIONS.items()}
+
+
+def make_install(folder, **versions):
+    """What `make install` does where the path holds only Pythons of these names and versions."""
+    for name in ("Makefile", ".python-version", "pyproject.toml", "envs"):
+        (folder / name).symlink_to(REPOSITORY / name)
+    for name in ("cat", "touch"):
+        (folder / name).symlink_to(shutil.which(name))
+    for name, version in versions.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        script = f'case "$1" in -c) case "$2" in *\\"{version}\\"*) ;; *) exit 1;; esac;; esac'
+        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (folder / name).chmod(0o755)
+    command = [shutil.which("make"), "install"]
+    return subprocess.run(command, cwd=folder, env={"PATH": folder}, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(("venv", "rebuilt"), [("3.11", True), ("3.14", False)])
+def test_make_finds_its_python_and_rebuilds_a_venv_of_another(tmp_path, venv, rebuilt):
+    pythons = {"python3": "3.15", "python3.14": "3.14", ".venv/bin/python": venv}
+    made = make_install(tmp_path, **pythons)
+    assert made.returncode == 0
+    assert ("python3.14 -m venv --clear .venv" in made.stdout) == rebuilt
+
+
+def test_make_says_which_python_to_install(tmp_path):
+    made = make_install(tmp_path, python3="3.15")
+    assert made.stderr.startswith("c3nn needs Python 3.14: install it")
+    assert made.returncode and not made.stdout
 
 
 def test_provenance_finds_the_seeds_versions_and_commit():

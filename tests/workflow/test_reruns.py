@@ -1,6 +1,5 @@
 """What a change reruns, asked of Snakemake by dry runs over all eleven experiments."""
 
-import re
 import shutil
 
 import pytest
@@ -17,11 +16,7 @@ def finished(tmp_path_factory):
     """A project that Snakemake takes for finished, with its own copy of c3nn. Files are empty."""
     project = Project(tmp_path_factory.mktemp("finished"))
     shutil.copytree(c3nn.__path__[0], project.folder / "c3nn")
-    for outputs in re.findall(r"^ +output: (.*)", project.run("all", "--dry-run"), re.M):
-        for path in (project.folder / name for name in outputs.split(", ")):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.touch() if path.suffix else path.mkdir()
-    project.run("all", "--touch", "--forceall", "--cores", 100, "--scheduler", "greedy")
+    project.pretend_finished()
     return project
 
 

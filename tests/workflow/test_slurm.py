@@ -43,20 +43,21 @@ def test_requests_follow_the_cluster_the_size_and_the_attempt(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_real_slurm_gives_the_local_numbers_and_trains_on_its_gpus(unbroken, tmp_path):
+def test_a_real_slurm_fails_on_a_dead_gpu_and_gives_the_local_numbers_without(unbroken, tmp_path):
     require("sbatch", "munge")
     project = Project(tmp_path, **unbroken.config)
     with cluster() as project.environment:
+        project.run("--profile", "slurm", "all", "--retries", 0, *POLLING, succeeds=False)
+        log = (project.results / "logs/tune/w0_des_y3/0.log").read_text()
+        project.config["cluster"] = {"gpu": False}
         project.run("--profile", "slurm", "all", *POLLING)
         listing = ["scontrol", "--oneliner", "show", "jobs"]
         jobs = subprocess.check_output(listing, env=project.environment, text=True).splitlines()
 
-    assert all("JobState=COMPLETED" in job for job in jobs)
+    assert "Slurm gave this job a GPU, and torch cannot use it" in log  # the cluster's are dummies
     on_gpus = [job for job in jobs if re.search(r"TRES=\S*gres/gpu=1|TresPerJob=gres\S+gpu", job)]
-    assert [re.search(r"Comment=rule_([a-z]+)", job)[1] for job in on_gpus] == ["tune", "train"]
-    assert all("Partition=gpu" in job for job in on_gpus)
-    # Two spectra, four shards, tuning, training, and one job each to explain and to sum up.
-    assert len(jobs) == 10
+    assert on_gpus == [job for job in jobs if "JobState=COMPLETED" not in job]
+    assert on_gpus and all("Partition=gpu" in job for job in on_gpus)
     assert project.numbers("w0_des_y3") == unbroken.numbers("w0_des_y3")
     for file in ("figure8.csv", "figure8.png"):
         assert (project.results / file).read_bytes() == (unbroken.results / file).read_bytes()

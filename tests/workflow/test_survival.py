@@ -55,6 +55,7 @@ def moment(seed, project, unbroken):
         return lambda: checkpoints(project) or trained.exists(), random.uniform(0, 0.05)
     making_maps = seed % 4 == 0
     jobs = [job for job in timings(unbroken) if (job.parts[0] in SHARD_RULES) == making_maps]
+    jobs = [job for job in jobs if job.stem != "report_scale"]  # the kill could come too late
     job = jobs[random.integers(len(jobs))]
     started = (project.results / "logs" / job).with_suffix(".log").exists
     return started, random.uniform(0, timings(unbroken)[job] / 2)
@@ -72,6 +73,8 @@ def test_a_killed_run_resumes_and_ends_as_an_unbroken_one(seed, prepared, unbrok
             time.sleep(delay)
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
+    assert process.returncode == -signal.SIGKILL, "the run ended before the kill"
+    assert not (project.results / "report.html").exists()
     before, trials = (tmp_path / "killed").read_text(), journal_lines(project)
     print(before[-600:], f"{len(trials)} journal lines, {len(checkpoints(project))} checkpoints")
 

@@ -32,10 +32,10 @@ rule rival:
     threads: CONFIG.threads
     resources:
         **ON_GPU,
-        mem_mb=growing(of(sizes.learning_mb)),
-        runtime=growing(of(sizes.training_minutes)),
+        mem_mb=growing(per_name(sizes.learning_mb)),
+        runtime=growing(per_name(sizes.training_minutes)),
     params:
-        settings=of(needs.rival),
+        settings=per_name(needs.rival),
         revision=REVISIONS["rival"],
     script:
         "../scripts/rival.py"
@@ -59,7 +59,7 @@ rule baselines:
         **SMALL_JOB,
     params:
         timings={experiment: timings(experiment) for experiment in CONFIG.contested},
-        settings={e: needs.experiment(CONFIG, e)["settings"] for e in CONFIG.contested},
+        settings={e: needs.settings(CONFIG, e) for e in CONFIG.contested},
         revision=REVISIONS["baselines"],
     script:
         "../scripts/baselines.py"

@@ -2,6 +2,8 @@
 
 import os
 import re
+import shutil
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -39,6 +41,10 @@ ON_CPU = {"slurm_account": CONFIG.cluster.account, "slurm_partition": CONFIG.clu
 ON_GPU = ON_CPU
 if CONFIG.cluster.gpu:
     ON_GPU = {**ON_CPU, "slurm_partition": CONFIG.cluster.gpu_partition, "gpu": 1}
+    # Local jobs would all take the first GPU, so they take turns.
+    has_gpu = shutil.which("nvidia-smi") and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
+    if has_gpu and workflow.local_exec and "gpu" not in workflow.global_resources:
+        workflow.register_resource("gpu", 1)
 
 
 wildcard_constraints:
@@ -49,9 +55,10 @@ wildcard_constraints:
     worker=r"\d+",
 
 
-def of(function):
+def per_name(function):
     """`function(CONFIG, name)`, for the job's source, dataset or experiment."""
-    return lambda wildcards: function(CONFIG, wildcards[0])
+    once = cache(partial(function, CONFIG))
+    return lambda wildcards: once(wildcards[0])
 
 
 def growing(amount):
@@ -61,10 +68,6 @@ def growing(amount):
 
 def recipe(wildcards):
     return CONFIG.recipe(wildcards.get("source") or CONFIG.datasets[wildcards.dataset].source)
-
-
-def user_files(wildcards):
-    return recipe(wildcards).files()
 
 
 def made(wildcards):
@@ -77,6 +80,7 @@ def prepared(wildcards):
     return SOURCE.format(source=CONFIG.datasets[wildcards.dataset].source) + "/prepared.npz"
 
 
+@cache
 def shards(dataset, suffix):
     count = CONFIG.sources[CONFIG.datasets[dataset].source].shard_count()
     return expand(f"{DATASET}/shard_{{shard}}{suffix}", dataset=dataset, shard=range(count))

@@ -2,7 +2,7 @@
 
 BASIS = [f"{CONFIG.scratch}/escnn_basis"] if CONFIG.basis == "escnn" else []
 # A long job that starts last would leave the other cores idle.
-LONGEST_FIRST = of(sizes.tuning_minutes)
+LONGEST_FIRST = per_name(sizes.tuning_minutes)
 
 
 rule export_basis:
@@ -43,10 +43,10 @@ rule tune:
     threads: CONFIG.threads
     resources:
         **ON_GPU,
-        mem_mb=growing(of(sizes.learning_mb)),
-        runtime=growing(of(sizes.tuning_minutes)),
+        mem_mb=growing(per_name(sizes.learning_mb)),
+        runtime=growing(per_name(sizes.tuning_minutes)),
     params:
-        settings=of(needs.round_one),
+        settings=per_name(needs.round_one),
         state=STATE,
         workers=CONFIG.workers,
         revision=REVISIONS["tune"],
@@ -75,10 +75,10 @@ rule train:
     threads: CONFIG.threads
     resources:
         **ON_GPU,
-        mem_mb=growing(of(sizes.learning_mb)),
-        runtime=growing(of(sizes.training_minutes)),
+        mem_mb=growing(per_name(sizes.learning_mb)),
+        runtime=growing(per_name(sizes.training_minutes)),
     params:
-        settings=of(needs.round_one),
+        settings=per_name(needs.round_one),
         state=STATE,
         revision=REVISIONS["train"],
     script:
@@ -107,7 +107,7 @@ rule regularize:
         mem_mb=growing(2000),
         runtime=growing(15),
     params:
-        needs=of(needs.experiment),
+        needs=per_name(needs.experiment),
         revision=REVISIONS["regularize"],
     script:
         "../scripts/regularize.py"

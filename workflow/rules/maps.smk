@@ -8,8 +8,6 @@ MAP_JOB = {
 
 
 rule prepare:
-    input:
-        user_files,
     output:
         f"{SOURCE}/prepared.npz",
     log:
@@ -22,7 +20,7 @@ rule prepare:
     resources:
         **MAP_JOB,
     params:
-        needs=of(needs.source),
+        needs=per_name(needs.source),
         revision=REVISIONS["prepare"],
     script:
         "../scripts/prepare.py"
@@ -30,7 +28,6 @@ rule prepare:
 
 rule make_skies:
     input:
-        user_files,
         prepared=rules.prepare.output,
     output:
         f"{SOURCE}/skies_{{shard}}.npz",
@@ -46,7 +43,7 @@ rule make_skies:
     resources:
         **MAP_JOB,
     params:
-        needs=of(needs.source),
+        needs=per_name(needs.source),
         revision=REVISIONS["make_skies"],
     script:
         "../scripts/make_skies.py"
@@ -54,7 +51,6 @@ rule make_skies:
 
 rule observe:
     input:
-        user_files,
         made=made,
     output:
         maps=f"{DATASET}/shard_{{shard}}.npy",
@@ -71,7 +67,7 @@ rule observe:
     resources:
         **MAP_JOB,
     params:
-        needs=of(needs.dataset),
+        needs=per_name(needs.dataset),
         revision=REVISIONS["observe"],
     script:
         "../scripts/observe.py"
@@ -96,7 +92,7 @@ rule index:
         mem_mb=1000,
         runtime=5,
     params:
-        needs=of(needs.dataset),
+        needs=per_name(needs.dataset),
         revision=REVISIONS["index"],
     script:
         "../scripts/index.py"

@@ -24,10 +24,10 @@ rule interpret:
     threads: 1
     resources:
         **ON_CPU,
-        mem_mb=growing(of(sizes.learning_mb)),
-        runtime=growing(of(sizes.training_minutes)),
+        mem_mb=growing(per_name(sizes.learning_mb)),
+        runtime=growing(per_name(sizes.training_minutes)),
     params:
-        settings=of(needs.round_one),
+        settings=per_name(needs.round_one),
         revision=REVISIONS["interpret"],
     script:
         "../scripts/interpret.py"

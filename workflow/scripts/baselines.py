@@ -1,8 +1,8 @@
 from pathlib import Path
 
 from c3nn.pipeline import baselines
-from c3nn.pipeline.job import logged
+from c3nn.pipeline.job import job
 
-with logged(snakemake.log[0]):
+with job(snakemake):
     results = Path(snakemake.output[0]).parent
     baselines.write(results, snakemake.params.timings, snakemake.params.settings)

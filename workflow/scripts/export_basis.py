@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from c3nn.pipeline.basis import export
-from c3nn.pipeline.job import logged
+from c3nn.pipeline.job import job
 
-with logged(snakemake.log[0]):
+with job(snakemake):
     export(Path(snakemake.output[0]))

@@ -3,10 +3,10 @@ from pathlib import Path
 from c3nn.maps.observing import Observation
 from c3nn.maps.settings import Recipe
 from c3nn.maps.stages import index
-from c3nn.pipeline.job import logged
+from c3nn.pipeline.job import job
 from c3nn.provenance import record
 
-with logged(snakemake.log[0]):
+with job(snakemake):
     needs = snakemake.params.needs
     index(
         Recipe(**needs["recipe"]),

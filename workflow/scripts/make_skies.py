@@ -2,9 +2,9 @@ from pathlib import Path
 
 from c3nn.maps.settings import Recipe
 from c3nn.maps.stages import make_skies
-from c3nn.pipeline.job import logged
+from c3nn.pipeline.job import job
 
-with logged(snakemake.log[0]):
+with job(snakemake):
     make_skies(
         Recipe(**snakemake.params.needs["recipe"]),
         Path(snakemake.input.prepared[0]),

@@ -3,9 +3,9 @@ from pathlib import Path
 from c3nn.maps.observing import Observation
 from c3nn.maps.settings import Recipe
 from c3nn.maps.stages import observe
-from c3nn.pipeline.job import logged
+from c3nn.pipeline.job import job
 
-with logged(snakemake.log[0]):
+with job(snakemake):
     observe(
         Recipe(**snakemake.params.needs["recipe"]),
         Observation(**snakemake.params.needs["observation"]),

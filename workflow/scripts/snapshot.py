@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from c3nn.pipeline.job import logged
+from c3nn.pipeline.job import job
 from c3nn.pipeline.snapshot import write
 
-with logged(snakemake.log[0]):
+with job(snakemake):
     write(Path(snakemake.params.results), map(Path, snakemake.input), Path(snakemake.output[0]))

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from tqdm import trange
 
-from c3nn.core.model import best_device
+from c3nn.core.devices import best_device
 from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Settings
 from c3nn.seeds import stream
