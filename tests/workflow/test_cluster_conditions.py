@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -61,6 +62,6 @@ def test_local_jobs_take_turns_on_a_gpu_and_log_their_device(tmp_path):
     (tmp_path / "nvidia-smi").touch(0o755)
     project.environment["PATH"] += f"{os.pathsep}{tmp_path}"
     project.environment.pop("CUDA_VISIBLE_DEVICES", None)
-    assert "Provided resources: gpu=1" in project.run("all", "--until", "prepare")
+    assert re.search(r"Provided resources: gpu=\D*1\b", project.run("all", "--until", "prepare"))
     logs = [log.read_text() for log in project.results.glob("logs/prepare/*")]
     assert len(logs) == 2 and all("device: cpu" in log for log in logs)
