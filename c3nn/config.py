@@ -32,6 +32,7 @@ class ExperimentEntry(Settings):
     """Two datasets to tell apart, and how. Figures show its `title` and the classes' `labels`."""
 
     classes: tuple[str, str]
+    trainer: Literal["paper", "gauss_newton"] = "paper"
     title: str | None = None
     labels: tuple[str, str] | None = None
 

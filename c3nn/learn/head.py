@@ -1,7 +1,7 @@
 """From what is measured on a map to a model's output."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -13,7 +13,8 @@ from c3nn.core.model import mean_and_scale, standardize
 class Head:
     """output = (values − mean) / scale @ coefficients + intercept, for values (maps, features).
 
-    A feature of scale 0 was constant, and counts as 0.
+    A feature of scale 0 was constant, and counts as 0. For several outputs, `coefficients` and
+    `intercept` have further axes.
 
     >>> head = Head(np.array([1.0]), np.array([2.0]), np.array([3.0]), intercept=0.5)
     >>> head(np.array([[5.0]])).tolist()
@@ -23,7 +24,7 @@ class Head:
     mean: np.ndarray
     scale: np.ndarray
     coefficients: np.ndarray
-    intercept: float = 0.0
+    intercept: Any = 0.0
 
     @classmethod
     def blank(cls, values: np.ndarray) -> Self:
@@ -37,7 +38,7 @@ class Head:
 
     def linear(self, features: np.ndarray) -> np.ndarray:
         """The outputs for values that are already standardised."""
-        return features @ self.coefficients + self.intercept
+        return np.tensordot(features, self.coefficients, 1) + self.intercept
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         return self.linear(self.features(values))

@@ -11,6 +11,7 @@ from c3nn.errors import InputError
 
 # The curvature of a map that is classified beyond doubt, so that Newton's steps stay finite.
 LEAST_CURVATURE = 1e-12
+STEEPEST = 10  # the prior's σ on a calibrated slope, which separable maps would make infinite
 
 
 def balance(labels: np.ndarray, counts: np.ndarray | None = None) -> np.ndarray:
@@ -45,6 +46,14 @@ class Likelihood(ABC):
     def score(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """The mean of `scores` over the maps."""
 
+    @abstractmethod
+    def encode(self, targets: np.ndarray) -> np.ndarray:
+        """What least squares is to fit, (maps, T), with a total variance of about 1."""
+
+    @abstractmethod
+    def calibrate(self, fitted: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The slopes and intercept that turn held-out fits of `encode` into outputs."""
+
 
 class TwoClasses(Likelihood):
     """Targets 0 and 1, which count equally. The output is the logit of 1, and the score accuracy.
@@ -72,6 +81,17 @@ class TwoClasses(Likelihood):
     def score(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         hits = self.scores(outputs, targets)
         return np.mean([hits[..., targets == label].mean(axis=-1) for label in (0, 1)], axis=0)
+
+    def encode(self, targets: np.ndarray) -> np.ndarray:
+        return 2.0 * targets[:, None] - 1
+
+    def calibrate(self, fitted: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        from sklearn.linear_model import LogisticRegression  # slow to import, for `c3nn predict`
+
+        regression = LogisticRegression(
+            alpha=STEEPEST**-2, class_weight="balanced", solver="newton-cholesky"
+        ).fit(fitted, targets)
+        return regression.coef_[0], regression.intercept_[0]
 
     def predictions(self, outputs: np.ndarray) -> np.ndarray:
         """The likelier class."""

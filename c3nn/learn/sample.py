@@ -1,20 +1,26 @@
 """All that is learned from, checked and built once."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
+from math import prod
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from c3nn.errors import InputError
 from c3nn.learn.likelihood import balance, likelihood_of_classes
 from c3nn.learn.settings import Settings
 from c3nn.learn.splits import SPLITS, assign_splits
 from c3nn.learn.streaming import Measure, Piece, cut_pieces, load_ahead, measure_pieces
 from c3nn.limits import check_fit
+from c3nn.maps.conditioning import Conditioning, are_periodic, rounding_variance
 from c3nn.maps.mapset import MapSet
 from c3nn.maps.masks import comparable
 from c3nn.seeds import stream
+
+TYPICAL_MAPS, TYPICAL_PIXELS = 256, 2**22  # enough to learn what the maps are like
 
 
 class Sample:
@@ -32,6 +38,9 @@ class Sample:
         targets: What is to be predicted of each row, as `likelihood` takes it.
         groups, splits: Each row's group, and "train", "validation" or "test".
         rows, train, validation, test: All rows, and those of each split.
+        typical_rows: A few training rows, from which the next two are found.
+        rounding: The variance that storage has added to each channel.
+        conditioning: What is done to the maps as they are read.
 
     >>> maps = np.random.default_rng(0).normal(size=(2, 20, 1, 8, 8))
     >>> sample = Sample([MapSet("", each, np.arange(20)) for each in maps], Settings())
@@ -42,7 +51,8 @@ class Sample:
     def __init__(self, classes: Sequence[MapSet], settings: Settings, test: bool = True) -> None:
         self.likelihood = likelihood_of_classes(len(classes))
         self.classes, self.window = comparable(*classes)
-        check_fit(settings.largest_size, self.window.shape[1:], settings.model.padding)
+        if settings.trainer:
+            check_fit(settings.largest_size, self.window.shape[1:], settings.model.padding)
         counts = [len(each.groups) for each in classes]
         self.targets = self.labels = np.repeat(np.arange(len(classes)), counts)
         self.positions = np.concatenate([np.arange(count) for count in counts])
@@ -54,6 +64,21 @@ class Sample:
         self.sources = list(dict.fromkeys(each.source for each in classes))
         self.rows = np.arange(len(self.labels))
         self.train, self.validation, self.test = (self.rows[self.splits == s] for s in SPLITS)
+
+        few = max(min(TYPICAL_MAPS, TYPICAL_PIXELS // prod(self.window.shape)), len(classes))
+        self.typical_rows = self.some_training_rows(few, settings.seed)
+        typical = self.read(self.typical_rows)
+        self.rounding = rounding_variance(typical)
+        self.conditioning = self._conditioning(typical, settings)
+        self.classes = [
+            replace(each, maps=self.conditioning.apply(each.maps)) for each in self.classes
+        ]
+        if settings.min_scale:  # theory knows nothing of the cut
+            self.classes = [replace(each, statistics=None) for each in self.classes]
+
+    def read(self, rows: np.ndarray) -> np.ndarray:
+        """The maps in a few `rows`, which must rise, as float32."""
+        return np.concatenate([maps[indices] for maps, indices in self._pieces(rows)], dtype="f4")
 
     def measure(self, measure: Measure, rows: np.ndarray, progress: str | None = None) -> Tensor:
         """`measure` of the maps in `rows`, which must rise. `progress` titles a progress bar."""
@@ -98,6 +123,21 @@ class Sample:
             return pixels @ pixels.mT / pixels.shape[2]
 
         return self.measure(products, self.some_training_rows(64, seed=0)).mean(dim=0)
+
+    def _conditioning(self, typical: np.ndarray, settings: Settings) -> Conditioning:
+        """The paper's moments are not connected, so they need a field of mean zero."""
+        offset: tuple[float, ...] = ()
+        if settings.trainer and not all(each.statistics for each in self.classes):
+            channels = np.ma.masked_invalid(typical.swapaxes(0, 1).reshape(typical.shape[1], -1))
+            offset = tuple(channels.mean(axis=1, dtype=float).filled(0).tolist())
+        shortest = settings.min_scale and settings.min_scale / (self.window.pixel_arcmin or 1)
+        if shortest and 2 * shortest > max(self.window.shape[1:]):
+            raise InputError(
+                f"min_scale = {settings.min_scale:g} is {shortest:.3g} pixels, more than half of "
+                "the maps' side, and would leave nothing of them"
+            )
+        periodic = settings.model.padding == "periodic" or are_periodic(typical)
+        return Conditioning(offset, shortest, periodic)
 
     def _pieces(self, rows: np.ndarray) -> list[Piece]:
         return [

@@ -78,10 +78,18 @@ class Split(Strict):
 
 
 class Settings(Strict):
-    """One experiment. The paper's trainer is tuned, unless its `hyperparameters` are given."""
+    """One experiment: the ladder, and the paper's filter unless `trainer` is None.
+
+    The paper's trainer is tuned, unless its `hyperparameters` are given. `min_scale` removes all
+    shorter waves: it is in arcminutes, or in pixels if the maps have no size.
+
+    >>> Settings(model={"size": 11}, trainer=None, min_scale=20).model.order
+    4
+    """
 
     model: Architecture = Architecture()
-    trainer: Literal["paper", "gauss_newton"] = "paper"
+    trainer: Literal["paper", "gauss_newton"] | None = "paper"
+    min_scale: PositiveFloat | None = None
     hyperparameters: Hyperparameters | None = None
     search: Search = Search()
     trials: PositiveInt = 20
@@ -108,9 +116,15 @@ class Settings(Strict):
 
 
 def settings_from_options(*, trials: int, **options: Any) -> Settings:
-    """Settings from the flat options of `c3nn fit` and the estimator. No trials: Gauss-Newton."""
+    """Settings from the flat options of `c3nn fit` and the estimator.
+
+    With no `filters` and no `trials` there is only the ladder. Without trials, filters are trained
+    by Gauss-Newton.
+    """
+    trainer = "gauss_newton" if options["filters"] else None
+    options["filters"] = options["filters"] or 1
     model = {name: options.pop(name) for name in Architecture.model_fields}
-    tuning = {"trials": trials} if trials else {"trainer": "gauss_newton"}
+    tuning = {"trials": trials} if trials else {"trainer": trainer}
     try:
         return Settings.model_validate({"model": model, **tuning, **options})
     except ValidationError as error:

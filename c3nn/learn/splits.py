@@ -1,4 +1,4 @@
-"""Trainer, validation and test sets that never share a sky."""
+"""Training, validation and test sets that never share a sky."""
 
 from collections.abc import Sequence
 
@@ -11,6 +11,7 @@ from c3nn.seeds import stream
 SPLITS = ("train", "validation", "test")
 # The fewest groups of each class. An interval needs two.
 FEWEST = {"train": 2, "validation": 1, "test": 2}
+FOLDS, TEST_FOLD = 5, -1
 
 
 def assign_splits(
@@ -52,6 +53,24 @@ def assign_splits(
                 f"{_listed(counts)}, and the least that will do is {_listed(fewest)}"
             )
     return sides[member].astype(str)
+
+
+def assign_folds(labels: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:
+    """Each map's fold, from 0. A group goes whole to the fold that has the fewest of its classes.
+
+    >>> np.bincount(assign_folds(np.arange(60) % 2, np.arange(60) // 4, seed=0)).tolist()
+    [12, 12, 12, 12, 12]
+    """
+    distinct, member = np.unique(groups, return_inverse=True)
+    maps = np.zeros((len(distinct), labels.max() + 1), int)
+    np.add.at(maps, (member, labels), 1)
+    held = np.zeros((min(FOLDS, (maps > 0).sum(axis=0).min()), maps.shape[1]), int)
+    folds = np.empty(len(distinct), int)
+    shuffled = stream(seed, "folds").permutation(len(distinct))
+    for group in sorted(shuffled, key=lambda group: -np.count_nonzero(maps[group])):
+        folds[group] = (held @ (maps[group] > 0)).argmin()
+        held[folds[group]] += maps[group]
+    return folds[member]
 
 
 def _listed(counts: dict[str, int]) -> str:

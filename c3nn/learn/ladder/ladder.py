@@ -1,0 +1,75 @@
+"""The ladder of a sample: measure the maps once, fit the steps, and judge what each order adds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from c3nn.core.band_powers import Modes
+from c3nn.core.threads import side_by_side
+from c3nn.learn.intervals import Bootstrap
+from c3nn.learn.ladder.basis import find_basis
+from c3nn.learn.ladder.features import Features
+from c3nn.learn.ladder.steps import Climb
+from c3nn.learn.likelihood import balance
+from c3nn.learn.sample import Sample
+from c3nn.learn.settings import Settings
+from c3nn.learn.splits import TEST_FOLD, assign_folds
+
+FALSE_ALARMS = 0.05  # the chance that a fit names any order that is empty
+# Folds are judged by fits to each other, so their errors are correlated and their mean varies more.
+CROSS_VALIDATION_INFLATION = 1.5
+LEAST_GAIN = 1e-3  # nats a map: less is within the ladder's own approximations
+MOST_LOSS = 7.0  # nats, so that no single map decides
+
+
+def measure(sample: Sample, settings: Settings) -> tuple[Features, np.ndarray]:
+    """What the ladder measures on maps like the sample's, and its values, (maps, features)."""
+    sides, conditioning = sample.window.shape[1:], sample.conditioning
+    modes, size = Modes(sides, conditioning.periodic), settings.model.size
+    # On one thread, so that no bit depends on how many there are.
+    (basis,) = side_by_side(
+        lambda maps: find_basis(maps, sample.rounding, modes, size, conditioning.shortest),
+        [torch.from_numpy(sample.read(sample.typical_rows))],
+    )
+    features = Features(basis, modes, sides, settings.model.order)
+    return features, sample.measure(features, sample.rows, "measuring").numpy()
+
+
+def folds_of(sample: Sample, settings: Settings, cross_validate: bool) -> np.ndarray:
+    folds = np.full(len(sample.rows), TEST_FOLD)
+    rows = sample.rows if cross_validate else sample.rows[sample.splits != "test"]
+    folds[rows] = assign_folds(sample.labels[rows], sample.groups[rows], settings.seed)
+    return folds
+
+
+def judge(
+    sample: Sample, outputs: np.ndarray, folds: np.ndarray, settings: Settings
+) -> list[dict[str, Any]]:
+    """summary.json's `orders`, from each step's `outputs` for maps that it was not fitted to.
+
+    Accuracy saturates, so an order adds if it lowers the loss, in a paired test over groups.
+    """
+    split = TEST_FOLD in folds
+    rows = np.flatnonzero(folds == TEST_FOLD) if split else sample.rows
+    likelihood, targets, labels = sample.likelihood, sample.targets[rows], sample.labels[rows]
+    inflation = 1 if split else CROSS_VALIDATION_INFLATION
+    bootstrap = Bootstrap(labels, sample.groups[rows], settings, inflation)
+
+    outputs = np.concatenate([np.zeros_like(outputs[:1]), outputs])[:, rows]  # step 0 is chance
+    hits, losses = likelihood.scores(outputs, targets), likelihood.losses(outputs, targets)
+    hits[0], accuracy = likelihood.chance, likelihood.score(outputs, targets)
+    saved = -np.diff(losses.clip(max=MOST_LOSS), axis=0)
+    nats = (saved * balance(labels)).sum(axis=1)
+    columns = {
+        "order": np.arange(1, len(outputs)),
+        "accuracy": accuracy[1:],
+        "interval": bootstrap.intervals(accuracy[1:], hits[1:], (0, 1)),
+        "gain": np.diff(accuracy),
+        "gain_interval": bootstrap.intervals(np.diff(accuracy), np.diff(hits, axis=0), (-1, 1)),
+        "nats": nats,
+        "nats_interval": bootstrap.intervals(nats, saved, (-MOST_LOSS, MOST_LOSS)),
+        "adds": bootstrap.is_positive(saved, FALSE_ALARMS / len(saved)) & (nats > LEAST_GAIN),
+    }
+    return [{name: each[n].tolist() for name, each in columns.items()} for n in range(len(saved))]

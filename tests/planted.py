@@ -1,0 +1,51 @@
+"""Pairs of classes whose true orders are known. Each field is filtered independent noise."""
+
+import numpy as np
+
+
+def wavenumbers(side):
+    return np.hypot(np.fft.fftfreq(side)[:, None], np.fft.rfftfreq(side))
+
+
+def noise(rng, shape, skewness=0.0, kurtosis=0.0):
+    """Of mean 0 and variance 1, with exactly this skewness and excess kurtosis.
+
+    A three-point law with the wanted cumulants is added to a Gaussian of equal variance.
+    """
+    third, fourth = skewness * 2**1.5, 4 * kurtosis + 3
+    if not (skewness or kurtosis):
+        return rng.normal(size=shape)
+    low, high = np.sort(np.roots([1, -third, third**2 - fourth]))
+    odds = np.array([1 / low, 0, 1 / high]) / [low - high, 1, high - low]
+    odds[1] = 1 - odds.sum()
+    return (rng.choice([low, 0, high], shape, p=odds) + rng.normal(size=shape)) / 2**0.5
+
+
+def filtered(white, power):
+    """`white` (…, side, side), given the spectrum `power`(k), for k in cycles per pixel."""
+    k = wavenumbers(white.shape[-1])
+    k[0, 0] = k[0, 1]
+    return np.fft.irfft2(np.fft.rfft2(white) * np.sqrt(power(k)), white.shape[-2:])
+
+
+def power_law(slope):
+    return lambda k: (k / 0.2) ** slope
+
+
+def smooth(width):
+    return lambda k: np.exp(-((2 * np.pi * width * k) ** 2))
+
+
+def field(rng, count=200, side=32, power=None, channels=1, crop=0, **cumulants):
+    """Maps (count, channels, side, side). They are periodic unless `crop` pixels are cut off."""
+    white = noise(rng, (count, channels, side + crop, side + crop), **cumulants)
+    return filtered(white, power or power_law(-1))[..., :side, :side]
+
+
+def holes(side, seed=0):
+    """1, or NaN in a corner and in a few discs, which cover about a fifth of the map."""
+    rng, (y, x) = np.random.default_rng(seed), np.indices((side, side))
+    covered = x + y < 0.45 * side
+    for centre_y, centre_x in rng.uniform(0, side, (4, 2)):
+        covered |= np.hypot(y - centre_y, x - centre_x) < 0.1 * side
+    return np.where(covered, np.nan, 1)
