@@ -13,6 +13,7 @@ rule all:
     input:
         f"{RESULTS}/report.html",
         multiext(f"{RESULTS}/figure8", ".png", ".pdf", ".csv"),
+        multiext(f"{RESULTS}/orders", ".png", ".csv"),
 
 
 include: "workflow/rules/maps.smk"

@@ -31,9 +31,10 @@ def analyse(
     sample = Sample(classes, settings)  # bad maps are refused before anything is written
 
     with publishing(out) as folder:
-        fitted = fit(sample, settings, open_workspace(folder.parent, sample, settings))
+        workspace = open_workspace(folder.parent, sample, settings) if settings.trainer else None
+        fitted = fit(sample, settings, workspace)
         origins = " and ".join(each.label for each in classes)
-        fitted.round_one.save(folder)
+        fitted.save_stages(folder)
         fitted.save(
             folder,
             name=out.resolve().name,

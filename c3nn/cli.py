@@ -38,15 +38,21 @@ def fit(
     first: Annotated[str, typer.Argument(help=f"One class's maps: {MAPS}.")],
     second: Annotated[str, typer.Argument(help="The other class's maps.")],
     out: Annotated[Path, typer.Option(help="The folder for the results.")],
-    size: Annotated[int, typer.Option(help="The filter's side in pixels, odd.")] = 31,
-    order: Annotated[int, typer.Option(help="The highest moment.")] = 4,
-    filters: Annotated[int, typer.Option(help="How many filters to train.")] = 1,
+    size: Annotated[int, typer.Option(help="The widest filter's side in pixels, odd.")] = 31,
+    order: Annotated[int, typer.Option(help="The highest order.")] = 4,
+    filters: Annotated[
+        int, typer.Option(help="Add the paper's analysis, with this many filters.")
+    ] = 0,
+    min_scale: Annotated[
+        float | None,
+        typer.Option(
+            help="Remove all shorter waves: arcminutes, or pixels if the maps have no size."
+        ),
+    ] = None,
     padding: Annotated[str, typer.Option(help="zero, valid or periodic.")] = "zero",
     trials: Annotated[
         int,
-        typer.Option(
-            help="Tune the paper's recipe in this many trials, instead of training by Gauss-Newton."
-        ),
+        typer.Option(help="Add the paper's analysis, and tune its recipe in this many trials."),
     ] = 0,
     epochs: Annotated[int, typer.Option(help="The most passes over the training maps.")] = 100,
     batch_size: Annotated[int, typer.Option(help="Maps in each step of the paper's recipe.")] = 256,
@@ -73,7 +79,7 @@ def fit(
         bool, typer.Option("--overwrite", help="Replace earlier results. Your own files stay.")
     ] = False,
 ) -> None:
-    """Train on two classes of maps, and report which moments separate them."""
+    """Find which orders tell two classes of maps apart."""
     from c3nn.learn.settings import settings_from_options
     from c3nn.maps.readers import read_maps
     from c3nn.out_folder import check_out
@@ -87,6 +93,7 @@ def fit(
         epochs=epochs,
         batch_size=batch_size,
         seed=seed,
+        min_scale=min_scale,
     )
     check_out(out, (first, second), overwrite)
     classes = [
@@ -105,10 +112,12 @@ def fit(
 
     from c3nn import analysis
     from c3nn.report.experiment import Experiment
-    from c3nn.report.sentences import finding
+    from c3nn.report.sentences import filter_finding, finding
 
     analysis.analyse(classes[0], classes[1], out, settings, overwrite=overwrite)
-    print(finding(Experiment(out)))
+    print(finding(experiment := Experiment(out)))
+    if settings.trainer:
+        print(filter_finding(experiment))
     print(f"The report is {out / 'report.html'}")
 
 
@@ -121,8 +130,11 @@ def predict(
     pixel_arcmin: PixelArcmin = None,
     channels: Channels = None,
     ordering: Ordering = None,
+    extrapolate: Annotated[
+        bool, typer.Option("--extrapolate", help="Answer for maps unlike the training maps too.")
+    ] = False,
 ) -> None:
-    """Print CSV with a row a map: its class, that class's probability, and its moments."""
+    """Print CSV with a row a map: its class, that class's probability, and how typical it is."""
     from c3nn.learn.csv_files import print_table
     from c3nn.learn.predictor import Predictor
     from c3nn.maps.readers import read_maps
@@ -131,7 +143,11 @@ def predict(
     mapset = read_maps(
         maps, key=key, pixel_arcmin=pixel_arcmin, mask=mask, channels=channels, ordering=ordering
     )
-    print_table(predictor.table(mapset), sys.stdout)
+    answers = predictor.answer(mapset.maps, mapset.label, mapset.pixel_arcmin)
+    print_table(predictor.table(answers, extrapolate), sys.stdout)
+    if answers.unlike.any():
+        advice = "Do not trust" if extrapolate else "Pass --extrapolate to see"
+        print(f"c3nn: {answers.complaint()}. {advice} their answers.", file=sys.stderr)
 
 
 @app.command()

@@ -41,12 +41,12 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def read_json(path: Path, *, version: int) -> dict[str, Any]:
-    """Read a JSON object that c3nn wrote, whose "format" must be `version`."""
+    """Read a JSON object that c3nn wrote, whose "format" must be `version` or an earlier one."""
     try:
         content = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: cannot be read ({error})") from error
     found = content.get("format") if isinstance(content, dict) else None
-    if found != version:
-        raise InputError(f"{path}: has format {found}, and this c3nn reads format {version}")
+    if found not in range(1, version + 1):
+        raise InputError(f"{path}: has format {found}, and this c3nn reads up to {version}")
     return content

@@ -28,7 +28,15 @@ _UNLISTED = [
     *("choice.json", "round_one.safetensors", "model.json", "model.safetensors"),
     *("interpretation.json", "examples.npy", "report.html"),
 ]
-RESULT_FILES = [*_UNLISTED, "summary.json"]
+RESULT_FILES = [
+    *_UNLISTED,
+    *(f"figures/{name}.png" for name in ("orders", "scales", "ladder_filters")),
+    *(
+        f"ladder/{name}"
+        for name in ("findings.json", "steps.csv", "model.json", "model.safetensors")
+    ),
+    "summary.json",
+]
 
 
 def check_out(out: Path, inputs: Iterable[str], overwrite: bool) -> None:
@@ -46,7 +54,7 @@ def check_out(out: Path, inputs: Iterable[str], overwrite: bool) -> None:
         raise InputError(f"{out}: is a file, and the results need a folder")
     own = _own_files(out)
     taken = [name for name in RESULT_FILES if (out / name).exists(follow_symlinks=False)]
-    taken += ["figures"] * (out / "figures").is_file()
+    taken += [name for name in ("figures", "ladder") if (out / name).is_file()]
     for name in taken:
         if name not in own:
             raise InputError(

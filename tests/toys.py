@@ -45,7 +45,7 @@ def learn(classes, settings, folder, basis=None):
     """Fit, with the work kept in `folder`/state, and save the results in `folder`."""
     sample = Sample(classes, settings)
     fitted = fit(sample, settings, open_workspace(folder / "state", sample, settings, basis))
-    fitted.round_one.save(folder)
+    fitted.save_stages(folder)
     fitted.save(folder, name="toy", title="Toy", provenance={})
     return Run(folder)
 

@@ -21,6 +21,7 @@ class Modes:
         lengths = np.sqrt(reduce(np.add.outer, [axis**2 for axis in axes])).ravel()
         rising = np.argsort(lengths, kind="stable")[1:]
         self.wavenumbers, self._rising = lengths[rising], torch.tensor(rising)
+        self.sides = sides
         self._axes = tuple(range(-len(sides), 0))
         ramps = [_ramp(side) for side in sides]
         self._taper = None if periodic else torch.tensor(reduce(np.multiply.outer, ramps)).float()

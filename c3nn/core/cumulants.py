@@ -6,7 +6,7 @@ n times with θ. So one pass over the pixels measures every such filter.
 
 from collections.abc import Callable
 from functools import cache
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, permutations
 from math import comb
 
 import torch
@@ -14,7 +14,6 @@ from torch import Tensor
 
 # Planes are whitened, so their variance is about 1. A map with less than this is blank.
 LEAST_VARIANCE = 1e-6
-PIXELS = 2**12  # in one product on a CPU, whose pairs of planes then stay in cache
 
 
 @cache
@@ -28,35 +27,23 @@ def entries(tensors: Tensor, order: int) -> Tensor:
     return tensors[..., *distinct(tensors.shape[-1], order).T]
 
 
+def symmetric(values: Tensor, planes: int, order: int) -> Tensor:
+    """The whole tensors (D, planes, …) whose `entries` are `values`."""
+    return values[:, _places(planes, order)]
+
+
+@cache
+def _places(planes: int, order: int) -> Tensor:
+    places = torch.empty([planes] * order, dtype=torch.long)
+    for axes in permutations(distinct(planes, order).T):
+        places[axes] = torch.arange(len(axes[0]))
+    return places
+
+
 def of_matrices(function: Callable[[Tensor], Tensor], matrices: Tensor) -> Tensor:
     """A `function` of covariance matrices (…, M, M), such as their logarithm."""
     values, vectors = torch.linalg.eigh(matrices)
     return vectors * function(values.clamp(min=LEAST_VARIANCE))[..., None, :] @ vectors.mT
-
-
-def moment_tensors(planes: Tensor, order: int, in_fourth: int) -> list[Tensor]:
-    """The sums over pixels of products of 2 … min(`order`, 4) of the `planes` (D, M, pixels).
-
-    Gives (D, M, M), (D, M, M, M) and, for the first `in_fourth` planes, (D, m, m, m, m), as float64.
-    """
-    sums, (maps, count, pixels) = [(planes @ planes.mT).double()], planes.shape
-    if order < 3:
-        return sums
-    # Pair (i, j ≤ i) has place i (i + 1) / 2 + j, so the pairs of the first planes come first.
-    i = torch.arange(count, device=planes.device)
-    place = i.maximum(i[:, None]).add(1).mul(i.maximum(i[:, None])) // 2 + i.minimum(i[:, None])
-    early = place[:in_fourth, :in_fourth]
-    third = fourth = sums[0].new_zeros(())
-    for block in planes.split(PIXELS if planes.is_cpu else pixels, dim=2):
-        pairs = block.new_empty(maps, comb(count + 1, 2), block.shape[2])
-        for row, products in enumerate(pairs.split([*range(1, count + 1)], dim=1)):
-            torch.mul(block[:, : row + 1], block[:, row, None], out=products)
-        third = third + (block @ pairs.mT).double()
-        if order > 3:
-            first = pairs[:, : comb(len(early) + 1, 2)]
-            fourth = fourth + (first @ first.mT).double()
-    sums.append(third[..., place])
-    return [*sums, fourth[:, early][..., early]] if order > 3 else sums
 
 
 def standard_cumulants(covariance: Tensor, moments: Tensor) -> Tensor:
@@ -75,19 +62,6 @@ def standard_cumulants(covariance: Tensor, moments: Tensor) -> Tensor:
     for _ in range(order):
         moments = (whitening @ moments.flatten(2)).view_as(moments).movedim(1, -1)
     return moments
-
-
-def plane_moments(planes: Tensor, order: int) -> Tensor:
-    """The sums over pixels of the powers 2 … `order` of `planes` (D, M, pixels): (order − 1, D, M).
-
-    Beyond the fourth power, a tall peak would leave float32's range.
-    """
-    planes = planes.double() if order > 4 else planes
-    powers = [planes]
-    while 2 * len(powers) < order:
-        powers.append(powers[-1] * planes)
-    halves = ((powers[n // 2 - 1], powers[(n - 1) // 2]) for n in range(2, order + 1))
-    return torch.stack([torch.linalg.vecdot(*pair) for pair in halves]).double()
 
 
 def plane_cumulants(moments: Tensor) -> Tensor:

@@ -1,8 +1,6 @@
 """The engine's inner loops for a CPU, each one pass through cache. `torch_loops` defines them."""
 
 import math
-from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 import torch
@@ -11,6 +9,7 @@ from numba import njit
 from numpy import ndarray
 from torch import Tensor
 
+from c3nn.core.compiling import finite_kernel, kernel
 from c3nn.core.grid import Grid
 from c3nn.core.threads import side_by_side
 from c3nn.core.torch_loops import Taps, pairs_of
@@ -22,24 +21,6 @@ BLOCK = 1024  # pixels in one run: enough to outweigh a call, and every order st
 ROWS = 8  # of a spectrum, read in one run
 
 run = side_by_side
-# glibc gives freed memory back to the kernel, to be faulted in again for the next chunk, unless
-# it has seen a block this large freed (mallopt(3), "dynamic mmap threshold"). Without this line
-# the step of benchmarks/engine.py faults 1000 pages a map, and takes 20% longer.
-np.empty(31 * 2**20, np.uint8)
-
-
-def compiled(loop: Callable, fastmath: bool | set[str]) -> Callable:
-    """`loop` under numba, its machine code kept on disk wherever numba finds a place to write."""
-    jit = partial(njit, loop, nogil=True, fastmath=fastmath, error_model="numpy")
-    try:
-        return jit(cache=True)
-    except RuntimeError:  # a read-only install, and no writable home
-        return jit()
-
-
-# Sums may be reordered so that they vectorise, but NaN must survive: it marks a mask.
-kernel = partial(compiled, fastmath={"reassoc", "contract", "nsz"})
-finite_kernel = partial(compiled, fastmath=True)
 
 
 def profile(maps: Tensor) -> Tensor:

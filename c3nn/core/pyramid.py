@@ -15,13 +15,14 @@ from torch.nn.functional import pad
 
 BLURS = (0, 1, 3)  # how often B is applied to give each smoothing of a level
 WHOLE = 1 - 1e-5  # the share of a blur that falls on seen pixels, for a pixel to be used
+_ALL = (slice(None), slice(None))  # maps and channels
 
 
 class Planes(NamedTuple):
-    """One level: `values` (D, depth × K, pixels), of mean 0, and 0 off the `count` pixels used."""
+    """One level: `values` (D, depth × K, pixels), of mean 0, and 0 off the `used` pixels."""
 
     values: Tensor
-    count: Tensor  # (D or 1, 1, 1)
+    used: Tensor  # how many, (D or 1, 1, 1)
 
 
 def smoothings(maps: Tensor) -> Iterator[list[Tensor]]:
@@ -35,9 +36,9 @@ def smoothings(maps: Tensor) -> Iterator[list[Tensor]]:
                 length = blurred.shape[axis] - 1
                 blurred = blurred.narrow(axis, 0, length).lerp(blurred.narrow(axis, 1, length), 0.5)
             margin = BLURS[-1] - after
-            level.append(blurred[..., *(slice(margin, margin + side) for side in sides)])
+            level.append(blurred[_ALL + tuple(slice(margin, margin + side) for side in sides)])
         yield level
-        maps = level[-1][..., *[slice(None, None, 2)] * len(axes)]
+        maps = level[-1][_ALL + (slice(None, None, 2),) * len(axes)]
 
 
 def usable(coverage: Sequence[Tensor], depth: int) -> Tensor:

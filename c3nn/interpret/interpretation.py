@@ -21,8 +21,18 @@ EXAMPLE_CHANNELS, EXAMPLE_SIDE = 8, 256
 
 
 def interpret(sample: Sample, folder: Path) -> None:
-    """Write theory.csv, configurations.csv, interpretation.json and examples.npy into `folder`."""
-    run, classes = Run(folder), sample.classes
+    """Write examples.npy and, for the paper's filter, the files that explain it, into `folder`."""
+    firsts = [sample.train[sample.labels[sample.train] == n][0] for n in np.unique(sample.labels)]
+    examples = sample.read(np.array(firsts))
+    with whole(folder / "examples.npy") as partial:
+        np.save(partial, examples[:, :EXAMPLE_CHANNELS, :EXAMPLE_SIDE, :EXAMPLE_SIDE])
+    if (run := Run(folder)).summary["trainer"]:
+        _explain_filter(sample, run)
+
+
+def _explain_filter(sample: Sample, run: Run) -> None:
+    """Write theory.csv, configurations.csv and interpretation.json."""
+    folder, classes = run.folder, sample.classes
     by_class = [rows for _, rows in run.moments.groupby("label")]
     training = [rows.loc[rows["split"] == "train", "map"].to_numpy() for rows in by_class]
 
@@ -50,10 +60,6 @@ def interpret(sample: Sample, folder: Path) -> None:
             "weights": spread.to_dict("records"),
         },
     )
-
-    examples = np.concatenate([c.maps[rows[:1]] for c, rows in zip(classes, training, strict=True)])
-    with whole(folder / "examples.npy") as partial:
-        np.save(partial, examples[:, :EXAMPLE_CHANNELS, :EXAMPLE_SIDE, :EXAMPLE_SIDE])
 
 
 def _theory_rows(run: Run, field: FieldStatistics, moments: pd.DataFrame) -> list[tuple]:

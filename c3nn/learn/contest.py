@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from c3nn.learn.csv_files import read_table, write_table
-from c3nn.learn.fit import fit
+from c3nn.learn.fit import fit_filter
 from c3nn.learn.intervals import Bootstrap
 from c3nn.learn.moment_names import columns
 from c3nn.learn.predictor import Predictor
@@ -21,7 +21,7 @@ from c3nn.learn.settings import Settings
 def gauss_newton(sample: Sample, settings: Settings) -> np.ndarray:
     """Every map's logit from C3NN under the Gauss-Newton trainer, at the end of its path."""
     untuned = settings.model_copy(update={"trainer": "gauss_newton", "hyperparameters": None})
-    path = fit(sample, untuned).round_two
+    path = fit_filter(sample, untuned).round_two
     return path.head.linear(path.features)
 
 
@@ -45,6 +45,7 @@ def compare_methods(folder: Path, rivals: Mapping[str, Path], settings: Settings
     summary, model = run.summary, predictor.model
     moments = run.moments[columns(model.filters, model.order)].to_numpy(float)
     methods = {summary["trainer"]: predictor.head(moments)}
+    methods["ladder"] = run.steps.iloc[:, -1].to_numpy()
     methods |= {name: read_table(path)["logit"].to_numpy() for name, path in rivals.items()}
 
     test = run.moments[run.moments["split"] == "test"]

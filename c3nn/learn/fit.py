@@ -1,13 +1,14 @@
 """Learning from first to last. The command line, the estimator and the workflow all come here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from c3nn.files import write_json
 from c3nn.learn.csv_files import write_table
+from c3nn.learn.ladder.climb import Ladder, climb
 from c3nn.learn.moment_names import columns
 from c3nn.learn.predictor import Predictor
 from c3nn.learn.results import SUMMARY_FORMAT
@@ -19,38 +20,89 @@ from c3nn.learn.splits import SPLITS
 from c3nn.learn.workspace import Workspace
 
 
-@dataclass(frozen=True)
-class Fit:
-    """All that was learned from a sample."""
+class FilterFit(NamedTuple):
+    """The paper's analysis: the filters, and the regularization path of their moments."""
 
-    sample: Sample
     round_one: RoundOne
     round_two: RoundTwo
-    predictor: Predictor
+
+
+@dataclass(frozen=True)
+class Fit:
+    """All that was learned from a sample. Its model is the `filter`'s if there is one."""
+
+    sample: Sample
+    settings: Settings
+    ladder: Ladder
+    filter: FilterFit | None
+
+    @property
+    def predictor(self) -> Predictor:
+        if not self.filter:
+            return self.ladder.predictor
+        trained, path = self.filter
+        own: dict[str, Any] = {
+            "model": trained.model,
+            "weights": trained.tensors["weights"],
+            "head": path.head,
+        }
+        return replace(self.ladder.predictor, kind="filter", **own)
+
+    def activations(self) -> list[dict[str, Any]]:
+        """The filter's moments as they activate, or else the orders that add, lowest first."""
+        if self.filter:
+            return self.filter.round_two.activations()
+        return [
+            {
+                "order": at["order"],
+                "test_gain": at["gain"],
+                "test_gain_interval": at["gain_interval"],
+            }
+            for at in self.ladder.findings["orders"]
+            if at["adds"]
+        ]
 
     def summary(self) -> dict[str, Any]:
-        """What summary.json says of the maps and the result. It needs test maps."""
-        sample, rows = self.sample, {split: self.sample.splits == split for split in SPLITS}
+        """What summary.json says of the maps and the result. A filter needs test maps."""
+        sample, ladder = self.sample, dict(self.ladder.findings)
+        orders = ladder.pop("orders")
+        if self.filter:
+            trained, path = self.filter
+            rows = {split: sample.splits == split for split in SPLITS}
+            result = path.totals() | {"moments": path.moments()} | trained.choice
+        else:  # every map has served in every role
+            rows = dict.fromkeys(SPLITS, sample.rows)
+            result = {"accuracy": ladder["accuracy"], "test_interval": orders[-1]["interval"]}
+            result |= {"model": self.settings.model.model_dump() | {"filters": 0}, "trainer": None}
         return {
             "classes": self.predictor.classes,
             "source": " and ".join(sample.sources),
-            **self.round_two.totals(),
-            "activations": self.round_two.activations(),
-            "moments": self.round_two.moments(),
+            "orders": orders,
+            "ladder": ladder,
+            "activations": self.activations(),
+            **result,
             "independent": all(each.independent for each in sample.classes),
             "pixel_arcmin": sample.window.pixel_arcmin,
             "map_shape": list(sample.window.shape),
+            "min_scale": self.settings.min_scale,
+            "offset": sample.conditioning.offset,
             "maps": {split: np.bincount(sample.labels[rows[split]]).tolist() for split in SPLITS},
             "groups": {split: len(set(sample.groups[rows[split]])) for split in SPLITS},
-            **self.round_one.choice,
         }
 
     def save(self, folder: Path, *, name: str, title: str, provenance: dict[str, Any]) -> None:
-        """Write path.csv, the model's two files and summary.json. Round one saves its own."""
-        write_table(folder / "path.csv", self.round_two.table())
-        self.predictor.save(folder)
+        """Write the model's two files, summary.json and, for a filter, path.csv."""
+        if self.filter:
+            write_table(folder / "path.csv", self.filter.round_two.table())
+        self.predictor.save(folder, orders_=self.ladder.findings["orders"])
         heading = {"format": SUMMARY_FORMAT, "name": name, "title": title}
         write_json(folder / "summary.json", heading | self.summary() | {"provenance": provenance})
+
+    def save_stages(self, folder: Path) -> None:
+        """Write the ladder and round one, as the workflow's earlier jobs do."""
+        self.ladder.save(folder)
+        if self.filter:
+            self.filter.round_one.save(folder)
 
 
 def fit(
@@ -58,20 +110,29 @@ def fit(
     settings: Settings,
     workspace: Workspace | None = None,
     *,
+    ladder: Ladder | None = None,
     trained: RoundOne | None = None,
 ) -> Fit:
-    """Find the filters (round one), and follow the regularization path of their moments (two).
+    """Climb the ladder and, if `settings` name a trainer, make the paper's analysis.
 
     Args:
         sample: The maps.
         settings: The model, its trainer and the seed.
-        workspace: Where work is kept, to be resumed. Without one, nothing is left on disk.
-        trained: Round one, if an earlier job has run it.
+        workspace: Where training is kept, to be resumed. Without one, nothing is left on disk.
+        ladder, trained: The ladder and round one, if earlier jobs have run them.
     """
+    ladder = ladder or climb(sample, settings)
+    filter = fit_filter(sample, settings, workspace, trained) if settings.trainer else None
+    return Fit(sample, settings, ladder, filter)
+
+
+def fit_filter(
+    sample: Sample,
+    settings: Settings,
+    workspace: Workspace | None = None,
+    trained: RoundOne | None = None,
+) -> FilterFit:
+    """Find the filters (round one), and follow the regularization path of their moments (two)."""
     trained = trained or round_one(sample, settings, workspace)
-    model = trained.model
-    moments = trained.moments[columns(model.filters, model.order)].to_numpy(float)
-    path = RoundTwo(sample, moments, model, settings)
-    names = [each.name for each in sample.classes]
-    predictor = Predictor(names, model, sample.window, trained.tensors["weights"], path.head)
-    return Fit(sample, trained, path, predictor)
+    moments = trained.moments[columns(trained.model.filters, trained.model.order)].to_numpy(float)
+    return FilterFit(trained, RoundTwo(sample, moments, trained.model, settings))

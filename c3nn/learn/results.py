@@ -11,11 +11,14 @@ from safetensors.numpy import load_file
 from c3nn.files import read_json
 from c3nn.learn.csv_files import read_table
 
-SUMMARY_FORMAT = 1
+SUMMARY_FORMAT = 2
 
 
 class Run:
-    """A finished experiment's folder, from the workflow or from `c3nn fit`."""
+    """A finished experiment's folder, from the workflow or from `c3nn fit`.
+
+    `moments`, `path`, `training` and `trials` exist only where the paper's filter was trained.
+    """
 
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder)
@@ -29,6 +32,16 @@ class Run:
     def weights(self) -> np.ndarray:
         """The trained filters, (filters, channels, size, size)."""
         return load_file(self.folder / "model.safetensors")["weights"]
+
+    @cached_property
+    def ladder_weights(self) -> np.ndarray:
+        """The ladder's leading filters for orders 2, 3 and 4, (orders, channels, size, size)."""
+        return load_file(self.folder / "ladder" / "model.safetensors")["weights"]
+
+    @cached_property
+    def steps(self) -> pd.DataFrame:
+        """Each map's label, group, fold, and held-out logit from every step of the ladder."""
+        return read_table(self.folder / "ladder" / "steps.csv")
 
     @cached_property
     def moments(self) -> pd.DataFrame:

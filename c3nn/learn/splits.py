@@ -64,7 +64,7 @@ def assign_folds(labels: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarra
     distinct, member = np.unique(groups, return_inverse=True)
     maps = np.zeros((len(distinct), labels.max() + 1), int)
     np.add.at(maps, (member, labels), 1)
-    held = np.zeros((min(FOLDS, (maps > 0).sum(axis=0).min()), maps.shape[1]), int)
+    held = np.zeros((min(FOLDS, int((maps > 0).sum(axis=0).min())), maps.shape[1]), int)
     folds = np.empty(len(distinct), int)
     shuffled = stream(seed, "folds").permutation(len(distinct))
     for group in sorted(shuffled, key=lambda group: -np.count_nonzero(maps[group])):

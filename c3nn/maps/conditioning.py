@@ -8,7 +8,7 @@ from scipy import fft
 
 from c3nn.maps.mapset import Maps
 
-# Maps count as periodic if the step across their edge is less than this many inner steps, in square.
+# Maps are periodic if the squared step across their edge is below this many of those within.
 SEAMLESS = 1.5
 
 
@@ -37,7 +37,7 @@ class _Conditioned:
     def __init__(self, maps: Maps, how: Conditioning) -> None:
         self.maps, self.how, self.shape = maps, how, maps.shape
         self.axes = tuple(range(2, len(maps.shape)))
-        self.offset = np.expand_dims(np.float32(how.offset or [0]), (0, *self.axes))
+        self.offset = np.array(how.offset or [0], "f4").reshape(-1, *[1] * len(self.axes))
 
     def __getitem__(self, indices: np.ndarray, /) -> np.ndarray:
         maps = np.asarray(self.maps[indices], np.float32) - self.offset

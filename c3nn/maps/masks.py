@@ -1,7 +1,7 @@
 """Making classes alike in everything but their signal.
 
-A mask biases no moment, but it does change their scatter, and that is enough to tell apart two
-classes that differ in nothing else.
+A mask changes the moments and their scatter, which is enough to tell apart two classes that differ
+in nothing else.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -59,6 +59,27 @@ def comparable(*classes: MapSet) -> tuple[list[MapSet], Window]:
         return sized, window
     _check_sharing(classes, own, window)
     return [replace(c, maps=Masked(c.maps, window.holes), masked=True) for c in sized], window
+
+
+def through_window(maps: Maps, window: Window, name: str) -> Maps:
+    """New `maps` under a model's masks: each gets the smallest that hides its own holes."""
+    if not window.masks:
+        return maps
+    stored = [np.frombuffer(mask, np.uint8) for mask in dict.fromkeys(window.masks)]
+    stored.sort(key=lambda mask: np.bitwise_count(mask).sum())
+    own = _read_masks(maps)
+    hiding = {}
+    for mask in dict.fromkeys(own):
+        holes = np.frombuffer(mask, np.uint8)
+        hiding[mask] = next((each.tobytes() for each in stored if not (holes & ~each).any()), b"")
+        if not hiding[mask]:
+            raise InputError(
+                f"{name}: map {own.index(mask)} is masked where the training maps were not, and "
+                "moments hold only under one mask; fit again with this map's mask as `mask`"
+            )
+    if all(mask == hidden for mask, hidden in hiding.items()):
+        return maps
+    return Masked(maps, replace(window, masks=tuple(map(hiding.__getitem__, own))).holes)
 
 
 def each_map(maps: Maps, doing: str) -> Iterator[np.ndarray]:

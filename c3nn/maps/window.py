@@ -64,9 +64,9 @@ class Window:
         """Each distinct mask once, as a model stores them."""
         return zlib.compress(b"".join(dict.fromkeys(self.masks)))
 
-    def with_masks(self, compressed: bytes) -> Self:
+    def with_masks(self, compressed: np.ndarray) -> Self:
         """This window with the masks of `compressed_masks`."""
-        joined, length = zlib.decompress(compressed), -(-prod(self.shape) // 8)
+        joined, length = zlib.decompress(compressed.tobytes()), -(-prod(self.shape) // 8)
         masks = tuple(joined[start : start + length] for start in range(0, len(joined), length))
         return type(self)(self.shape, self.pixel_arcmin, masks)
 

@@ -17,13 +17,13 @@ def write(
 ) -> None:
     """Write baselines.csv and baselines.png in a scale's `results`.
 
-    `timings` has the benchmark files of each method of each experiment, its own trainer first.
-    `settings` are each experiment's.
+    `timings` has the benchmark files of each method of each experiment, its own trainer's and
+    the ladder's first. `settings` are each experiment's.
     """
     tables = []
     for experiment, methods in timings.items():
         folder = results / experiment
-        _, *rivals = methods
+        _, _, *rivals = methods
         files = {name: folder / "rivals" / f"{name}.csv" for name in rivals}
         table = compare_methods(folder, files, Settings(**settings[experiment]))
         tables.append(table.assign(seconds=[_seconds(files) for files in methods.values()]))

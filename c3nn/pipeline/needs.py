@@ -32,7 +32,11 @@ def round_one(config: Config, name: str) -> dict[str, Any]:
 
 
 def rival(config: Config, name: str) -> dict[str, Any]:
-    return {key: settings(config, name)[key] for key in ("model", "split", "seed")}
+    return {key: settings(config, name)[key] for key in ("model", "min_scale", "split", "seed")}
+
+
+def ladder(config: Config, name: str) -> dict[str, Any]:
+    return rival(config, name) | {"resamples": config.experiments[name].resamples}
 
 
 def labels(config: Config, name: str) -> list[str]:

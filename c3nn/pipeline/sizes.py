@@ -19,6 +19,16 @@ def learning_mb(config: Config, name: str) -> int:
     return 3000 + ceil(16 * experiment.batch_size * pixels / 1e6)
 
 
+def ladder_mb(config: Config, name: str) -> int:
+    """Besides the libraries: the folds' products, and a few copies of every map's features."""
+    maps = sum(_maps_and_pixels(config, each)[0] for each in config.experiments[name].classes)
+    return 4000 + ceil(0.06 * maps)
+
+
+def ladder_minutes(config: Config, name: str) -> int:
+    return _minutes(config, name, epochs=5)
+
+
 def training_minutes(config: Config, name: str) -> int:
     return _minutes(config, name, config.experiments[name].epochs)
 

@@ -1,4 +1,4 @@
-"""C3NN under both trainers, beside its rivals."""
+"""The ladder and both trainers of the paper's filter, beside their rivals."""
 
 import pandas as pd
 
@@ -6,6 +6,7 @@ from c3nn.report.style import FAINT, INK, Plot, headed, logarithmic, styled, wra
 
 METHOD_NAMES = {
     "paper": "C3NN, the paper's recipe",
+    "ladder": "C3NN, the ladder",
     "gauss_newton": "C3NN, Gauss-Newton",
     "two_point": "Two-point function",
     "one_point": "One-point moments",

@@ -46,7 +46,7 @@ class Experiment(Run):
 
 
 def read_summary(folder: Path) -> Summary:
-    return read_json(folder / "summary.json", version=1)
+    return Run(folder).summary
 
 
 def has_intervals(summary: Summary) -> bool:

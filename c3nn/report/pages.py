@@ -12,8 +12,9 @@ import pandas as pd
 from c3nn.files import whole
 from c3nn.interpret.configurations import SHAPES
 from c3nn.report import summary_tables
-from c3nn.report.experiment import Experiment, Summary, at_chance, has_intervals
-from c3nn.report.sentences import cautions, finding, remarks
+from c3nn.report.experiment import Experiment, Summary, has_intervals
+from c3nn.report.ladder_figures import orders_table
+from c3nn.report.sentences import cautions, filter_finding, finding, remarks
 
 
 def _listed(numbers: Any) -> str:
@@ -28,6 +29,14 @@ _PERCENT = "{:.1%}".format
 # A column's heading, and how its numbers are written if not to three figures.
 _COLUMNS: dict[str, tuple[str, Any]] = {
     **{name: (name.capitalize(), _PERCENT) for name in ("train", "validation", "test")},
+    "accuracy": ("Test accuracy", _PERCENT),
+    "accuracy_low": ("Interval from", _PERCENT),
+    "accuracy_high": ("to", _PERCENT),
+    "gain": ("Gain [points]", _points),
+    "gain_low": ("Interval from", _points),
+    "gain_high": ("to", _points),
+    "nats": ("Fall in the loss [nats]", "{:+.3f}".format),
+    "adds": ("Adds", lambda adds: "yes" if adds else "no"),
     "test_low": ("Interval from", _PERCENT),
     "test_high": ("to", _PERCENT),
     "paper_validation": ("The paper's validation", _PERCENT),
@@ -73,15 +82,28 @@ def write_page(path: Path, template: str, **values: Any) -> None:
 
 def section(experiment: Experiment) -> dict[str, Any]:
     """What the templates show of one experiment."""
-    summary, theory = experiment.summary, experiment.theory
-    error = theory["standard_error"].where(theory["standard_error"] > 0)
-    return {
+    summary = experiment.summary
+    orders = (
+        orders_table([summary]).drop(columns=["experiment", "title", "source"])
+        if "orders" in summary
+        else None
+    )
+    shown = {
         "summary": summary,
         "finding": finding(experiment),
-        "remarks": remarks(experiment),
         "cautions": cautions(summary),
         "has_intervals": has_intervals(summary),
         "figures": {path.stem: path for path in (experiment.folder / "figures").glob("*.png")},
+        "orders": orders,
+    }
+    return shown | _filter_section(experiment) if summary["trainer"] else shown
+
+
+def _filter_section(experiment: Experiment) -> dict[str, Any]:
+    summary, theory = experiment.summary, experiment.theory
+    error = theory["standard_error"].where(theory["standard_error"] > 0)
+    return {
+        "remarks": [filter_finding(experiment), *remarks(experiment)],
         "activations": summary_tables.activation_table(summary),
         "theory": theory.assign(deviation=(theory["measured"] - theory["predicted"]) / error),
         "configurations": summary_tables.leading_configurations(experiment),
@@ -92,12 +114,12 @@ def section(experiment: Experiment) -> dict[str, Any]:
 
 def overview(summaries: Sequence[Summary]) -> str:
     """One sentence on all the experiments of a scale."""
-    judged = [s for s in summaries if has_intervals(s) and not at_chance(s)]
-    firsts = Counter(summary["activations"][0]["order"] for summary in judged)
-    parts = [f"order {order} activates first in {n}" for order, n in firsts.most_common()]
-    if none := sum(map(at_chance, summaries)):
-        parts.append(f"the classes are not separated beyond chance in {none}")
-    if unknown := len(summaries) - len(judged) - none:
+    judged = [summary["orders"] for summary in summaries if summary["independent"]]
+    counts = Counter(entry["order"] for orders in judged for entry in orders if entry["adds"])
+    parts = [f"order {order} adds in {count}" for order, count in sorted(counts.items())]
+    if none := sum(not any(entry["adds"] for entry in orders) for orders in judged):
+        parts.append(f"no order is shown to add in {none}")
+    if unknown := len(summaries) - len(judged):
         parts.append(f"there are no independent groups to judge by in {unknown}")
     return f"Of {len(summaries)} experiment{'s' * (len(summaries) > 1)}, {'; '.join(parts)}."
 

@@ -2,42 +2,46 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from c3nn.interpret.configurations import sorted_sides
 from c3nn.report.experiment import Experiment, Summary, at_chance, has_intervals, interval
+from c3nn.report.ladder_sentences import ladder_finding
+from c3nn.report.phrases import MEANINGS, lengths, narrowest, order_name, with_interval
 
-_MEANINGS = {1: "the map's mean", 2: "pairs", 3: "triangles", 4: "quadrilaterals"}
 _FEW_GROUPS = 10
 
 
 def finding(experiment: Experiment) -> str:
-    """Which order separates the classes, by how much, and at which separations."""
+    """Which orders tell the classes apart. A result of format 1 has only its `filter_finding`."""
     summary = experiment.summary
-    first, second = (f"“{name}”" for name in summary["classes"])
-    total = f"{summary['accuracy']['test']:.1%}{_range(summary, summary['test_interval'], '%')}"
+    return ladder_finding(summary) if "orders" in summary else filter_finding(experiment)
+
+
+def filter_finding(experiment: Experiment) -> str:
+    """Which moment of the paper's filter activates first, by how much, and at which separations."""
+    summary = experiment.summary
+    total = with_interval(
+        summary["accuracy"]["test"], _shown(summary, summary["test_interval"]), "%"
+    )
+    whose = "the trained filter" + "s" * (summary["model"]["filters"] > 1)
     if at_chance(summary):
         return (
-            f"The model does not separate {first} from {second} beyond chance: "
-            f"its test accuracy is {total}."
+            f"The moments of {whose} are not shown to beat chance: their test accuracy is {total}."
         )
     leader = summary["activations"][0]
-    name, gain = _name(summary, leader).capitalize(), _gain(summary, leader)
+    name, gain = _name(summary, leader), _gain(summary, leader)
+    effect = f"and raises the test accuracy above chance by {gain}{_where(experiment, leader)}"
     if _is_doubtful(summary, leader):
-        return (
-            f"The model separates {first} from {second} with a test accuracy of {total}. "
-            f"{name} activates first, but alone it gains only {gain}."
-        )
-    verb = "is the first to separate" if has_intervals(summary) else "appears first to separate"
+        effect = f"but alone it gains only {gain}"
     return (
-        f"{name} {verb} {first} from {second}: it raises the test accuracy above chance by "
-        f"{gain}{_where(experiment, leader)}. With all moments the accuracy is {total}."
+        f"Among the moments of {whose}, that of {name} activates first, {effect}. Together they "
+        f"reach {total}. This describes {whose}, and not the information in an order."
     )
 
 
 def remarks(experiment: Experiment) -> list[str]:
-    """What else was found: of the first moment, then of the later one that validates best."""
+    """More on the filter's first moment, then on the later one that validates best."""
     summary = experiment.summary
     if at_chance(summary):
         return []
@@ -49,8 +53,8 @@ def remarks(experiment: Experiment) -> list[str]:
     best = max(later, key=lambda activation: activation["validation_gain"], default=None)
     if best and best["validation_gain"] > 0:
         opening = (
-            f"The largest later gain in validation is from {_name(summary, best)}; on the test "
-            f"maps it adds {_gain(summary, best)}"
+            f"The largest later gain in validation is from the moment of {_name(summary, best)}; "
+            f"on the test maps it gains {_gain(summary, best)}"
         )
         if _is_doubtful(summary, best):
             said.append(f"{opening}, which confirms no gain.")
@@ -78,20 +82,19 @@ def cautions(summary: Summary) -> list[str]:
         said.append(
             f"The intervals rest on only {groups} test groups, so they are themselves rough."
         )
-    if at_chance(summary):
-        said.append("The activations and configurations below may be noise.")
+    if summary["trainer"] and at_chance(summary):
+        said.append("The filter's activations and configurations below may be noise.")
     return said
 
 
 def _name(summary: Summary, moment: dict[str, Any]) -> str:
-    order = moment["order"]
     of_filter = f" of filter {moment['filter']}" if summary["model"]["filters"] > 1 else ""
-    return f"order {order} ({_MEANINGS.get(order, f'sets of {order} points')}){of_filter}"
+    return order_name(moment["order"]) + of_filter
 
 
 def _gain(summary: Summary, activation: dict[str, Any]) -> str:
-    bounds = _range(summary, activation["test_gain_interval"], "")
-    return f"{100 * activation['test_gain']:.1f} points{bounds}"
+    bounds = _shown(summary, activation["test_gain_interval"])
+    return with_interval(activation["test_gain"], bounds, " points")
 
 
 def _is_doubtful(summary: Summary, activation: dict[str, Any]) -> bool:
@@ -99,9 +102,8 @@ def _is_doubtful(summary: Summary, activation: dict[str, Any]) -> bool:
     return low <= 0 or activation["test_gain"] <= 0
 
 
-def _range(summary: Summary, bounds: list[float] | None, unit: str) -> str:
-    low, high = interval(summary, bounds)
-    return "" if np.isnan(low) else f" (95% interval {100 * low:.1f} to {100 * high:.1f}{unit})"
+def _shown(summary: Summary, bounds: list[float]) -> list[float] | None:
+    return bounds if has_intervals(summary) else None
 
 
 def _where(experiment: Experiment, moment: dict[str, Any]) -> str:
@@ -110,32 +112,16 @@ def _where(experiment: Experiment, moment: dict[str, Any]) -> str:
         return ""
     shares = _rows(experiment, moment).groupby("separation_pixels")["share"].sum()
     if shares.sum() >= 0.5:
-        span = _span(experiment.summary, *narrowest_half(shares))
+        span = _span(experiment.summary, *narrowest(shares, 0.5))
         return f", with half or more of its measured difference {span}"
     span = _span(experiment.summary, weights["span_low"], weights["span_high"])
     return f", with half or more of its weight {span}"
 
 
-def narrowest_half(shares: pd.Series) -> tuple[float, float]:
-    """The narrowest range of a sorted index over which `shares` add up to ½ or more."""
-    places, running = shares.index.to_numpy(), np.cumsum([0, *shares])
-    held = running[1:] - running[:-1, None]
-    low, high = np.nonzero(np.triu(held >= 0.5))
-    best = np.lexsort((-held[low, high], places[high] - places[low]))[0]
-    return places[low[best]], places[high[best]]
-
-
 def _span(summary: Summary, low: float, high: float) -> str:
     if high == 0:
         return "between different channels at one pixel"
-    ends = sorted({low, high})
-    text = " to ".join(f"{end:.3g}" for end in ends) + (" pixel" if ends == [1] else " pixels")
-    if arcmin := summary["pixel_arcmin"]:
-        angles = (
-            np.format_float_positional(e * arcmin, 3, fractional=False, trim="-") for e in ends
-        )
-        text += f" ({'′ to '.join(angles)}′)"
-    return f"at {'a separation' if low == high else 'separations'} of {text}"
+    return f"at {'a separation' if low == high else 'separations'} of {lengths(summary, low, high)}"
 
 
 def _shape(experiment: Experiment, moment: dict[str, Any]) -> str | None:
@@ -146,7 +132,7 @@ def _shape(experiment: Experiment, moment: dict[str, Any]) -> str | None:
     sides = ", ".join(f"{side:.3g}" for side in sorted_sides(best))
     channels = best["channels"].replace(" ", ", ")
     return (
-        f"Among the leading {_MEANINGS[moment['order']]}, the largest measured share "
+        f"Among the leading {MEANINGS[moment['order']]}, the largest measured share "
         f"({100 * best['share']:.2g}%) is that of sides {sides} pixels"
         f"{f' in channels {channels}' if experiment.summary['map_shape'][0] > 1 else ''}."
     )

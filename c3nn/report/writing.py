@@ -7,7 +7,7 @@ import pandas as pd
 
 from c3nn.files import whole
 from c3nn.learn.csv_files import write_table
-from c3nn.report import curves, distributions, images, paper, summary_tables
+from c3nn.report import curves, distributions, images, ladder_figures, paper, summary_tables
 from c3nn.report.experiment import Experiment, Summary, read_summary
 from c3nn.report.figure8 import figure8_table, plot_figure8
 from c3nn.report.pages import overview, section, write_page
@@ -43,8 +43,17 @@ def figure8(folders: Sequence[Path], out: Path) -> None:
         figure.savefig(partial, metadata={"CreationDate": None})
 
 
+def orders(folders: Sequence[Path], out: Path) -> None:
+    """Write `out`/orders.{png,csv}, with the ladder of each folder's summary.json."""
+    summaries = [read_summary(folder) for folder in folders]
+    write_table(out / "orders.csv", ladder_figures.orders_table(summaries))
+    sources = "; ".join(dict.fromkeys(summary["source"] for summary in summaries))
+    heading = f"What each order adds to all the orders below it. Maps: {sources}"
+    save_png(headed(ladder_figures.plot_orders(summaries), heading), out / "orders.png")
+
+
 def scale_report(folders: Sequence[Path], out: Path) -> None:
-    """Write `out`/report.html, figure9.png and tables/, after `experiment_report` and `figure8`."""
+    """Write `out`/report.html, figure9.png and tables/, after all else in this module."""
     experiments = [Experiment(folder) for folder in folders]
     summaries = [experiment.summary for experiment in experiments]
     accuracies = summary_tables.accuracy_table(summaries)
@@ -67,7 +76,7 @@ def scale_report(folders: Sequence[Path], out: Path) -> None:
     save_png(figure, out / "figure9.png")
 
     sections = [section(experiment) for experiment in experiments]
-    best = max(rows, key=lambda summary: summary["accuracy"]["validation"])
+    best = max(rows, key=lambda summary: summary["ladder"]["accuracy"]["validation"])
     write_page(
         out / "report.html",
         "scale.html",
@@ -86,6 +95,22 @@ def _rows(summaries: list[Summary]) -> list[Summary]:
 
 def _figures(experiment: Experiment) -> Iterator[tuple[str, Plot | None]]:
     """Each figure by name, or None where the experiment has nothing to draw in it."""
+    summary, arcmin = experiment.summary, experiment.summary["pixel_arcmin"]
+    yield "maps", images.plot_maps(experiment.examples, summary["classes"], arcmin)
+    if "orders" in summary:
+        adding = [entry["order"] for entry in summary["orders"] if entry["adds"]]
+        drawn, weights = [n for n in adding if 2 <= n <= 4], experiment.ladder_weights
+        yield "orders", ladder_figures.plot_orders([summary])
+        yield "scales", ladder_figures.plot_scales(summary) if set(adding) - {1} else None
+        yield (
+            "ladder_filters",
+            ladder_figures.plot_ladder_filters(weights, drawn, arcmin) if drawn else None,
+        )
+    if summary["trainer"]:
+        yield from _filter_figures(experiment)
+
+
+def _filter_figures(experiment: Experiment) -> Iterator[tuple[str, Plot | None]]:
     summary, table, leading = (
         experiment.summary,
         experiment.configurations,
@@ -94,7 +119,6 @@ def _figures(experiment: Experiment) -> Iterator[tuple[str, Plot | None]]:
     moments, path, weights = experiment.moments, experiment.path, experiment.weights
     arcmin = summary["pixel_arcmin"]
     has_plane, has_shapes = len(summary["moments"]) > 1, (table["filter"] == leading).any()
-    yield "maps", images.plot_maps(experiment.examples, summary["classes"], arcmin)
     yield "filters", images.plot_filters(weights, arcmin)
     yield "path", curves.plot_path(path, summary)
     yield "gains", curves.plot_gains(summary)

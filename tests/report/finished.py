@@ -27,7 +27,7 @@ def finish(folder, classes, title="A test", **settings):
     defaults = {"hyperparameters": {}, "epochs": 2, "batch_size": 32, "resamples": 20}
     settings = Settings(**defaults | settings)
     fitted = fit(Sample(classes, settings), settings)
-    fitted.round_one.save(folder)
+    fitted.save_stages(folder)
     fitted.save(folder, name=folder.name, title=title, provenance={})
     interpret(fitted.sample, folder)
     return folder

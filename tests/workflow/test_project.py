@@ -50,9 +50,9 @@ def test_every_rule_declares_what_a_cluster_and_a_rerun_need(tmp_path):
         snakefile.write("""
 import json
 declared = {
-    rule.name: [bool(rule.log and rule.benchmark and rule.conda_env), rule.params.get("revision")]
-    + [name for name in ("mem_mb", "runtime") if name not in rule.resources]
-    for rule in workflow.rules if rule.name != "all"
+    each.name: [bool(each.log and each.benchmark and each.conda_env), each.params.get("revision")]
+    + [name for name in ("mem_mb", "runtime") if name not in each.resources]
+    for each in workflow.rules if each.name != "all"
 }
 Path("rules.json").write_text(json.dumps(declared))
 """)

@@ -1,4 +1,4 @@
-# Not part of `all`: C3NN under both trainers beside three rivals, on the same maps and splits.
+# Not part of `all`: the ladder and both trainers beside three rivals, on the same splits.
 
 METHODS = ["gauss_newton", "two_point", "one_point", "cnn"]
 
@@ -12,6 +12,7 @@ def timings(experiment):
     own = [f"{BENCHMARKS}/tune/{experiment}/{worker}.tsv" for worker in workers(experiment)]
     return {
         CONFIG.experiments[experiment].trainer: [*own, f"{BENCHMARKS}/train/{experiment}.tsv"],
+        "ladder": [f"{BENCHMARKS}/ladder/{experiment}.tsv"],
         **{each: [f"{BENCHMARKS}/rival/{experiment}/{each}.tsv"] for each in rivals(experiment)},
     }
 
@@ -44,6 +45,7 @@ rule rival:
 rule baselines:
     input:
         expand(rules.regularize.output, experiment=CONFIG.contested),
+        expand(rules.ladder.output, experiment=CONFIG.contested),
         expand(rules.train.output.moments, experiment=CONFIG.contested),
         [f"{RESULTS}/{e}/rivals/{method}.csv" for e in CONFIG.contested for method in rivals(e)],
     output:

@@ -1,4 +1,4 @@
-# From two map stores to a summary: tune, train (round one), regularize (round two).
+# From two map stores to a summary: ladder; tune, train (round one), regularize (round two).
 
 BASIS = [f"{CONFIG.scratch}/escnn_basis"] if CONFIG.basis == "escnn" else []
 # A long job that starts last would leave the other cores idle.
@@ -85,9 +85,36 @@ rule train:
         "../scripts/train.py"
 
 
+rule ladder:
+    input:
+        unpack(stores),
+    output:
+        f"{EXPERIMENT}/ladder/findings.json",
+        f"{EXPERIMENT}/ladder/steps.csv",
+        multiext(f"{EXPERIMENT}/ladder/model", ".json", ".safetensors"),
+    log:
+        f"{LOGS}/ladder/{{experiment}}.log",
+    benchmark:
+        f"{BENCHMARKS}/ladder/{{experiment}}.tsv"
+    conda:
+        "../../envs/c3nn.yaml"
+    threads: CONFIG.threads
+    resources:
+        **ON_GPU,
+        mem_mb=growing(per_name(sizes.ladder_mb)),
+        runtime=growing(per_name(sizes.ladder_minutes)),
+    params:
+        settings=per_name(needs.ladder),
+        labels=per_name(needs.labels),
+        revision=REVISIONS["ladder"],
+    script:
+        "../scripts/ladder.py"
+
+
 rule regularize:
     input:
         unpack(stores),
+        rules.ladder.output,
         rules.train.output,
     output:
         summary=f"{EXPERIMENT}/summary.json",

@@ -1,4 +1,4 @@
-# From summaries to what people read: each experiment's report, Figure 8, the scale's report.
+# From summaries to what people read: each experiment's report, Figure 8, orders, the scale's report.
 
 SMALL_JOB = {**ON_CPU, "mem_mb": growing(2000), "runtime": growing(15)}
 
@@ -35,6 +35,7 @@ rule interpret:
 
 rule report_experiment:
     input:
+        rules.ladder.output,
         rules.train.output,
         rules.regularize.output,
         rules.interpret.output,
@@ -81,8 +82,32 @@ rule figure8:
         "../scripts/figure8.py"
 
 
+rule orders:
+    input:
+        summaries=of_every_experiment("summary.json"),
+    output:
+        multiext(f"{RESULTS}/orders", ".png", ".csv"),
+    log:
+        f"{LOGS}/orders.log",
+    benchmark:
+        f"{BENCHMARKS}/orders.tsv"
+    group:
+        "overview"
+    conda:
+        "../../envs/c3nn.yaml"
+    threads: 1
+    resources:
+        **SMALL_JOB,
+    params:
+        rows=CONFIG.selected,
+        revision=REVISIONS["orders"],
+    script:
+        "../scripts/orders.py"
+
+
 rule report_scale:
     input:
+        rules.orders.output,
         rules.figure8.output,
         of_every_experiment("report.html", "figures"),
         summaries=of_every_experiment("summary.json"),

@@ -4,6 +4,7 @@
 rule snapshot:
     input:
         rules.figure8.output,
+        rules.orders.output,
         rules.baselines.output,
         rules.report_scale.output.figure9,
         rules.report_scale.output.tables,

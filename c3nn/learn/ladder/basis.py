@@ -15,6 +15,7 @@ from torch import Tensor
 
 from c3nn.core.band_powers import Modes, band_powers
 from c3nn.core.pyramid import BLURS, Planes, pyramid, smoothings, usable, width
+from c3nn.learn.settings import Architecture
 
 # Rounding that differs between classes then moves a power by less than 10⁴ modes can measure.
 ABOVE_ROUNDING = 1e3
@@ -40,8 +41,10 @@ class Level:
 
 @dataclass(frozen=True)
 class Basis:
-    """All that `features.measure` needs besides the maps. Filters act on whitened channels."""
+    """All that `Features` needs besides the maps. Filters act on whitened channels."""
 
+    order: Tensor  # (1,) the highest that is measured
+    units: Tensor  # (K,) each channel's rms about a map's mean
     centre: Tensor  # (K,) the maps' usual mean
     mean_weights: Tensor  # (K,) 1 over the scatter of maps' means, or 0 if that is only rounding
     channels: Tensor  # (K, K) whitens the channels
@@ -96,11 +99,11 @@ def rings(modes: Modes) -> Tensor:
 
 
 def find_basis(
-    maps: Tensor, rounding: np.ndarray, modes: Modes, size: int, shortest: float | None
+    maps: Tensor, rounding: np.ndarray, modes: Modes, model: Architecture, shortest: float | None
 ) -> Basis:
     """The basis for maps like these, (D, K, *sides), whose channels have `rounding` variance.
 
-    The widest smoothing fits in `size` pixels. No band has waves below `shortest` pixels.
+    The widest smoothing fits in the `model`'s size. No band has waves below `shortest` pixels.
     """
     maps, seen, means = centred(maps.double())
     pixels, generator = prod(maps.shape[2:]), torch.Generator().manual_seed(0)
@@ -116,10 +119,11 @@ def find_basis(
 
     # In terms of the whitened channels: each channel as it came, and the principal components.
     units = channel_power.diagonal().sqrt()
-    plain = (channel_power @ channels.T) / units.where(units > 0, 1)[:, None]
+    units = units.where(units > 0, 1)
+    plain = (channel_power @ channels.T) / units[:, None]
     components = torch.linalg.eigh(plain.T @ plain).eigenvectors.T.flip(0)
 
-    depths = _depths(seen, size)
+    depths = _depths(seen, model.size)
     levels = [
         _level(signal, rounded, plain, components)
         for signal, rounded in zip(*(pyramid(x, seen, depths) for x in (maps, noise)), strict=True)
@@ -135,6 +139,8 @@ def find_basis(
         band_powers(each * ring_weights[ring, None], counts).mean(dim=0) for each in amplitudes
     )
     return Basis(
+        order=torch.tensor([model.order]),
+        units=units,
         centre=centre,
         mean_weights=scatter.where(scatter > floor, torch.inf).reciprocal(),
         channels=channels,
@@ -174,12 +180,12 @@ def _depths(seen: Tensor, size: int) -> list[int]:
     """For each level, the most bands that fit in `size` and leave enough pixels to measure."""
     depths: list[int] = []
     for level, coverage in zip(count(), smoothings(seen)):
-        pixels = [usable(coverage, d + 1).sum() / len(seen) for d in range(len(BLURS))]
+        pixels = [int(usable(coverage, d + 1).sum()) / len(seen) for d in range(len(BLURS))]
         if level and (4 * width(level, 1) > size or pixels[0] < FEWEST_PIXELS):
             break
         enough = max(LEAST_USED * pixels[0], FEWEST_PIXELS)
         deep = [4 * width(level, d) <= size and pixels[d] >= enough for d in range(1, len(BLURS))]
-        depths.append(1 + sum(map(bool, deep)))
+        depths.append(1 + sum(deep))
     return depths
 
 

@@ -95,7 +95,7 @@ class Extension:
 
 
 def extend(fits: list[Ridge], block: slice) -> list[Ridge]:
-    """The `fits` with `block` at the strength that is best on their held-out folds, if any helps."""
+    """The `fits` with `block` at the strength that their held-out folds prefer, if any helps."""
     extensions = [Extension(fit, block) for fit in fits]
     best = int(torch.stack([each.errors() for each in extensions]).sum(dim=0).argmin())
     return [each.at(STRENGTHS[best - 1]) for each in extensions] if best else fits

@@ -25,11 +25,12 @@ class Steps:
     """`head` gives every step's output. The others are outputs, (steps, maps), for every map."""
 
     head: Head
+    fitted: np.ndarray  # from the head
     validation: np.ndarray  # from fits without the map, whose strengths it helped to choose
     test: np.ndarray  # from fits that knew nothing of the map; validation's where there are none
 
 
-class Climb:
+class StepFitter:
     """Fits to the `values` (maps, features) of a `sample`, which it standardises in place.
 
     `folds` numbers the maps that may be learned from. If none is `TEST_FOLD`, each fold is the
@@ -77,7 +78,12 @@ class Climb:
         for fold, own in zip(tests, outputs, strict=True):
             test[:, self.folds == fold] = own[:, self.folds == fold]
         head = replace(self.blank, coefficients=mean[:-1], intercept=mean[-1])
-        return Steps(head, np.sum(validation, axis=0) / max(len(tests) - 1, 1), test)
+        return Steps(
+            head,
+            np.mean(outputs, axis=0),
+            np.sum(validation, axis=0) / max(len(tests) - 1, 1),
+            test,
+        )
 
     def _fits(self, products: dict[int, torch.Tensor]) -> Iterator[list[Ridge]]:
         """For each order, a fit without each of these folds."""

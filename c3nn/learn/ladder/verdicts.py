@@ -1,47 +1,20 @@
-"""The ladder of a sample: measure the maps once, fit the steps, and judge what each order adds."""
+"""What each order adds to the step below it, on maps that neither was fitted to."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 
-from c3nn.core.band_powers import Modes
-from c3nn.core.threads import side_by_side
 from c3nn.learn.intervals import Bootstrap
-from c3nn.learn.ladder.basis import find_basis
-from c3nn.learn.ladder.features import Features
-from c3nn.learn.ladder.steps import Climb
 from c3nn.learn.likelihood import balance
 from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Settings
-from c3nn.learn.splits import TEST_FOLD, assign_folds
+from c3nn.learn.splits import TEST_FOLD
 
 FALSE_ALARMS = 0.05  # the chance that a fit names any order that is empty
 # Folds are judged by fits to each other, so their errors are correlated and their mean varies more.
 CROSS_VALIDATION_INFLATION = 1.5
 LEAST_GAIN = 1e-3  # nats a map: less is within the ladder's own approximations
 MOST_LOSS = 7.0  # nats, so that no single map decides
-
-
-def measure(sample: Sample, settings: Settings) -> tuple[Features, np.ndarray]:
-    """What the ladder measures on maps like the sample's, and its values, (maps, features)."""
-    sides, conditioning = sample.window.shape[1:], sample.conditioning
-    modes, size = Modes(sides, conditioning.periodic), settings.model.size
-    # On one thread, so that no bit depends on how many there are.
-    (basis,) = side_by_side(
-        lambda maps: find_basis(maps, sample.rounding, modes, size, conditioning.shortest),
-        [torch.from_numpy(sample.read(sample.typical_rows))],
-    )
-    features = Features(basis, modes, sides, settings.model.order)
-    return features, sample.measure(features, sample.rows, "measuring").numpy()
-
-
-def folds_of(sample: Sample, settings: Settings, cross_validate: bool) -> np.ndarray:
-    folds = np.full(len(sample.rows), TEST_FOLD)
-    rows = sample.rows if cross_validate else sample.rows[sample.splits != "test"]
-    folds[rows] = assign_folds(sample.labels[rows], sample.groups[rows], settings.seed)
-    return folds
 
 
 def judge(

@@ -1,0 +1,118 @@
+"""The ladder of a sample: measure the maps once, fit the steps, judge and locate each order."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+
+from c3nn.core.band_powers import Modes
+from c3nn.core.devices import device_name
+from c3nn.core.threads import side_by_side
+from c3nn.files import read_json, write_json
+from c3nn.learn.csv_files import read_table, write_table
+from c3nn.learn.ladder.basis import find_basis
+from c3nn.learn.ladder.features import Features
+from c3nn.learn.ladder.location import Locator
+from c3nn.learn.ladder.steps import StepFitter, Steps
+from c3nn.learn.ladder.verdicts import judge
+from c3nn.learn.predictor import Predictor
+from c3nn.learn.sample import Sample
+from c3nn.learn.settings import Settings
+from c3nn.learn.splits import TEST_FOLD, assign_folds
+from c3nn.learn.typicality import Typicality
+
+FOLDER = "ladder"  # among an experiment's results
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """A ladder's `findings` for summary.json, each map's held-out `outputs`, and its model."""
+
+    findings: dict[str, Any]
+    outputs: pd.DataFrame
+    predictor: Predictor
+
+    def save(self, results: Path) -> None:
+        write_table(results / FOLDER / "steps.csv", self.outputs)
+        self.predictor.save(results / FOLDER)
+        write_json(results / FOLDER / "findings.json", {"format": 1, **self.findings})
+
+    @classmethod
+    def load(cls, results: Path) -> Self:
+        findings = read_json(results / FOLDER / "findings.json", version=1)
+        del findings["format"]
+        outputs = read_table(results / FOLDER / "steps.csv")
+        return cls(findings, outputs, Predictor.load(results / FOLDER))
+
+
+def climb(sample: Sample, settings: Settings, *, cross_validate: bool = True) -> Ladder:
+    """Fit and test every step: by `cross_validate`, or else on the sample's own test maps."""
+    features = features_for(sample, settings)
+    values = sample.measure(features, sample.rows, "measuring").numpy()
+    known = sample.rows if cross_validate else sample.rows[sample.splits != "test"]
+    folds = np.full(len(sample.rows), TEST_FOLD)
+    folds[known] = assign_folds(sample.labels[known], sample.groups[known], settings.seed)
+    groups = len(set(sample.groups[known]))
+    typicality = Typicality.of_maps(values[known], features.columns, sample.labels[known], groups)
+
+    fitter = StepFitter(sample, values, features.columns, folds, settings)
+    steps = fitter.steps()
+    orders = judge(sample, steps.test, folds, settings)
+    filters = _locate(orders, features, fitter, steps, settings.model.size)
+
+    def score(outputs: np.ndarray) -> float:
+        return float(sample.likelihood.score(outputs[-1, known], sample.targets[known]))
+
+    accuracy = {"train": score(steps.fitted), "validation": score(steps.validation)}
+    findings = {
+        "orders": orders,
+        "accuracy": accuracy | {"test": orders[-1]["accuracy"]},
+        "folds": int(folds.max()) + 1 if cross_validate else None,
+        "test_groups": len(set(sample.groups if cross_validate else sample.groups[sample.test])),
+        "device": device_name(),
+    }
+    table = {"label": sample.labels, "map": sample.positions, "group": sample.groups, "fold": folds}
+    table |= {f"step_{order}": each for order, each in enumerate(steps.test, start=1)}
+    predictor = Predictor(
+        classes=[each.name for each in sample.classes],
+        model=settings.model,
+        window=sample.window,
+        conditioning=sample.conditioning,
+        weights=filters,
+        head=steps.head,
+        basis=features.basis,
+        typicality=typicality,
+    )
+    return Ladder(findings, pd.DataFrame(table), predictor)
+
+
+def features_for(sample: Sample, settings: Settings) -> Features:
+    """What the ladder measures on maps like the sample's."""
+    conditioning, model = sample.conditioning, settings.model
+    modes = Modes(sample.window.shape[1:], conditioning.periodic)
+    # On one thread, so that no bit depends on how many there are.
+    (basis,) = side_by_side(
+        lambda maps: find_basis(maps, sample.rounding, modes, model, conditioning.shortest),
+        [torch.from_numpy(sample.read(sample.typical_rows))],
+    )
+    return Features(basis, modes)
+
+
+def _locate(
+    orders: list[dict[str, Any]], features: Features, fitter: StepFitter, steps: Steps, size: int
+) -> np.ndarray:
+    """Add `where` to each order that adds, and give the leading filters of orders 2 to 4."""
+    known = fitter.folds != TEST_FOLD
+    values, targets = fitter.features[known], fitter.targets[known]
+    below = [np.zeros(len(values)), *steps.validation[:-1, known]]
+    filters = np.zeros((len(orders[1:4]), len(features.basis.channels), *[size] * 2))
+    for entry, lower in zip(orders, below, strict=True):
+        locator, order = Locator(features, values, targets, lower), entry["order"]
+        if entry["adds"]:
+            entry["where"] = locator.where(order)
+        if 2 <= order <= 4:
+            filters[order - 2] = locator.filter(order, steps.head.scale, size)
+    return filters

@@ -1,0 +1,8 @@
+from pathlib import Path
+
+from c3nn.pipeline.job import job
+from c3nn.report.writing import orders
+
+with job(snakemake):
+    folders = [Path(summary).parent for summary in snakemake.input.summaries]
+    orders(folders, Path(snakemake.output[0]).parent)
