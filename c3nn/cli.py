@@ -22,6 +22,7 @@ Key = Annotated[
     str | None, typer.Option(help="The array, dataset or extension, where a file has several.")
 ]
 Mask = Annotated[Path | None, typer.Option(help="A map that is 0 on the pixels to leave out.")]
+MaskKey = Annotated[str | None, typer.Option(help="As --key, for the mask's file.")]
 PixelArcmin = Annotated[
     float | None, typer.Option(help="The pixels' size, in place of what headers say.")
 ]
@@ -72,6 +73,7 @@ def fit(
         typer.Option(help=f"The array, dataset or extension, where a file has several. {EACH}"),
     ] = None,
     mask: Mask = None,
+    mask_key: MaskKey = None,
     pixel_arcmin: PixelArcmin = None,
     channels: Channels = None,
     ordering: Ordering = None,
@@ -104,6 +106,7 @@ def fit(
             groups=_for_class(label, groups, "--groups"),
             pixel_arcmin=pixel_arcmin,
             mask=mask,
+            mask_key=mask_key,
             channels=channels,
             ordering=ordering,
         )
@@ -112,12 +115,14 @@ def fit(
 
     from c3nn import analysis
     from c3nn.report.experiment import Experiment
-    from c3nn.report.sentences import filter_finding, finding
+    from c3nn.report.sentences import filter_finding, finding, repairs
 
     analysis.analyse(classes[0], classes[1], out, settings, overwrite=overwrite)
     print(finding(experiment := Experiment(out)))
     if settings.trainer:
         print(filter_finding(experiment))
+    for repair in repairs(experiment.summary):
+        print(repair)
     print(f"The report is {out / 'report.html'}")
 
 
@@ -127,6 +132,7 @@ def predict(
     maps: Annotated[str, typer.Argument(help=f"The maps to classify: {MAPS}.")],
     key: Key = None,
     mask: Mask = None,
+    mask_key: MaskKey = None,
     pixel_arcmin: PixelArcmin = None,
     channels: Channels = None,
     ordering: Ordering = None,
@@ -141,7 +147,13 @@ def predict(
 
     predictor = Predictor.load(model)
     mapset = read_maps(
-        maps, key=key, pixel_arcmin=pixel_arcmin, mask=mask, channels=channels, ordering=ordering
+        maps,
+        key=key,
+        pixel_arcmin=pixel_arcmin,
+        mask=mask,
+        mask_key=mask_key,
+        channels=channels,
+        ordering=ordering,
     )
     answers = predictor.answer(mapset.maps, mapset.label, mapset.pixel_arcmin)
     print_table(predictor.table(answers, extrapolate), sys.stdout)

@@ -1,10 +1,25 @@
-"""The largest models that c3nn accepts."""
+"""The largest models and maps that c3nn accepts."""
+
+from math import prod
 
 from c3nn.errors import InputError
 
 MAX_ORDER = 10
 MAX_SIZE = 101
 MAX_FILTERS = 16
+MAX_CHANNELS = 128
+MAX_PIXELS = 2**24  # in all channels of one map: 4096², or four channels of 2048²
+
+
+def check_map(name: str, shape: tuple[int, ...]) -> None:
+    """Refuse maps of a `shape` (K, H, W) that would not fit in a laptop's memory."""
+    if shape[0] > MAX_CHANNELS:
+        raise InputError(f"{name}: has {shape[0]} channels, and the limit is {MAX_CHANNELS}")
+    if prod(shape) > MAX_PIXELS:
+        raise InputError(
+            f"{name}: a map of {' × '.join(map(str, shape))} is over the limit of {MAX_PIXELS} "
+            "pixels in all channels; cut it into tiles, and give those of one map one group"
+        )
 
 
 def check_model(*, filters: int, size: int, order: int) -> None:

@@ -2,6 +2,12 @@
 
 import numpy as np
 
+from c3nn.learn.fit import fit
+from c3nn.learn.sample import Sample
+from c3nn.learn.settings import Settings
+from c3nn.maps.mapset import MapSet
+from c3nn.maps.screening import screened
+
 
 def wavenumbers(side):
     return np.hypot(np.fft.fftfreq(side)[:, None], np.fft.rfftfreq(side))
@@ -49,3 +55,45 @@ def holes(side, seed=0):
     for centre_y, centre_x in rng.uniform(0, side, (4, 2)):
         covered |= np.hypot(y - centre_y, x - centre_x) < 0.1 * side
     return np.where(covered, np.nan, 1)
+
+
+def ladder_of(first, second, maps_a_group=1, pixel_arcmin=None, **settings):
+    """The fit of the ladder alone, as `c3nn fit` makes it."""
+    settings = Settings(trainer=None, **settings)
+    classes = [
+        MapSet(
+            name, np.float32(maps), np.arange(len(maps)) // maps_a_group, pixel_arcmin=pixel_arcmin
+        )
+        for name, maps in (("A", first), ("B", second))
+    ]
+    return fit(Sample([*map(screened, classes)], settings), settings)
+
+
+def adding(fitted):
+    return [entry["order"] for entry in fitted.ladder.findings["orders"] if entry["adds"]]
+
+
+def gaussian_case(seed):
+    """Two Gaussian classes, which differ in their spectra if `seed` is odd, and a way to draw more."""
+    rng = np.random.default_rng([seed, 1])
+    count, side = int(rng.choice([40, 100, 300])), int(rng.choice([16, 24, 32, 48]))
+    channels, crop = int(rng.choice([1, 1, 2, 3])), int(rng.choice([0, 8]))
+    base = [power_law(-rng.uniform(0, 3)), smooth(rng.uniform(0.5, 2))][rng.integers(2)]
+    size, centre = seed % 2 * rng.uniform(1, 8) / side, rng.uniform(0.05, 0.3)
+    change = [
+        lambda k: size,
+        lambda k: size * np.log(k / centre),
+        lambda k: 3 * size * (abs(k - centre) < 0.04),
+        lambda k: size * np.sin(50 * k),
+    ][rng.integers(4)]
+    mixing = np.eye(channels) + rng.uniform(0, 2) * rng.random((channels, channels))
+    scattered = np.where(rng.random((side, side)) < 0.1, np.nan, 1)
+    mask = [1, 1, holes(side, seed), scattered][rng.integers(4)]
+    offset, unit = rng.choice([0, 5]), 10.0 ** rng.integers(-6, 7)
+
+    def draw(count):
+        powers = base, lambda k: base(k) * np.exp(change(k))
+        fields = [field(rng, count, side, power, channels, crop) for power in powers]
+        return [(np.einsum("jk,dkyx->djyx", mixing, f) + offset) * unit * mask for f in fields]
+
+    return draw(count), draw

@@ -34,7 +34,8 @@ def moments(
     averaged over mirror images, which is much faster.
 
     A NaN pixel is masked: it joins no tuple, and each moment is divided by the fraction of its
-    tuples, weighted by |w|, that are left.
+    tuples, weighted by |w|, that are left. Compact tuples survive more often than wide ones, so
+    moments can be compared only under one mask.
 
     >>> maps = torch.tensor([[[[1.0, 2.0, 3.0]]]])
     >>> moments(maps, torch.ones(1, 1, 3, 3), order=3).mul(3).round().tolist()

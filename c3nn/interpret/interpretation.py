@@ -14,8 +14,10 @@ from c3nn.learn.moment_names import column, columns
 from c3nn.learn.results import Run
 from c3nn.learn.sample import Sample
 from c3nn.maps.mapset import FieldStatistics
+from c3nn.maps.window import Window
 
 THEORY_COLUMNS = ["class", "filter", "order", "predicted", "measured", "standard_error"]
+THEORY_MASKS = 64  # of the maps' masks, where they differ
 SAMPLE_PIXELS = 2**23
 EXAMPLE_CHANNELS, EXAMPLE_SIDE = 8, 256
 
@@ -40,7 +42,7 @@ def _explain_filter(sample: Sample, run: Run) -> None:
         (name, *row)
         for name, maps, rows in zip(run.summary["classes"], classes, by_class, strict=True)
         if maps.statistics is not None
-        for row in _theory_rows(run, maps.statistics, rows)
+        for row in _theory_rows(run, maps.statistics, sample.window, rows)
     ]
     write_table(folder / "theory.csv", pd.DataFrame(theory, columns=THEORY_COLUMNS))
 
@@ -62,7 +64,15 @@ def _explain_filter(sample: Sample, run: Run) -> None:
     )
 
 
-def _theory_rows(run: Run, field: FieldStatistics, moments: pd.DataFrame) -> list[tuple]:
+def _theory_rows(
+    run: Run, field: FieldStatistics, window: Window, moments: pd.DataFrame
+) -> list[tuple]:
+    count = len(window.masks)
+    some = (
+        np.random.default_rng(0).permutation(count)[:THEORY_MASKS]
+        if len(set(window.masks)) > 1
+        else [0]
+    )
     model = run.summary["model"]
     predictions = predict_moments(
         run.weights,
@@ -72,6 +82,7 @@ def _theory_rows(run: Run, field: FieldStatistics, moments: pd.DataFrame) -> lis
         shift=field.shift if field.distribution == "lognormal" else None,
         order=min(model["order"], HIGHEST_ORDER[field.distribution]),
         padding=model["padding"],
+        holes=window.holes(some),
     )
     rows = []
     for row in predictions.itertuples():

@@ -55,16 +55,19 @@ def predict_moments(
     order: int | None = None,
     padding: Padding = "zero",
     periodic_field: bool = False,
+    holes: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """The mean moments of a zero-mean field on maps of `shape` (H, W), in the field's units.
 
     `weights` is (A, K, F, F). `xi` maps N separations in pixels to correlations, (N,) for one
     channel or (K, K, N). `order` defaults to the highest known: 4, or 2 for an "other" field.
     `periodic_field` says that the field itself, and not only the padding, wraps around the map.
+    `holes` is true on masked pixels: (H, W), (K, H, W), or (masks, K, H, W) if maps differ in it.
 
-    The Gaussian terms are summed exactly. What a lognormal field adds to them, and what periodic
-    padding does to a field that does not wrap, is integrated by quasi-Monte Carlo. The columns
-    are filter, order, predicted and integration_error, the standard error of that integral.
+    The Gaussian terms are summed exactly. What a lognormal field adds to them, what a mask does,
+    and what periodic padding does to a field that does not wrap, is integrated by quasi-Monte
+    Carlo. The columns are filter, order, predicted and integration_error, the standard error of
+    that integral.
     """
     filters = as_filters(weights)
     _, channels, size, _ = filters.shape
@@ -79,10 +82,19 @@ def predict_moments(
     extent = np.maximum(shape, size) if seam else (size, size)
     table = _tabulate(xi, channels, extent, shape if periodic_field else None)
 
+    masks = None
+    if holes is not None and np.any(holes):
+        masks = np.array(holes, bool, ndmin=4)
+        if masks.shape[2:] != tuple(shape) or masks.shape[1] not in (1, channels):
+            raise InputError(f"holes of shape {np.shape(holes)} do not fit maps of {shape}")
+        masks = np.broadcast_to(masks, (len(masks), channels, *shape))
+
     rows = []
     for number, kernel in enumerate(filters, 1):
         for n in range(1, (order or highest) + 1):
-            mean, error = _predict(kernel, n, table, shape, padding, shift=shift, seam=seam)
+            mean, error = _predict(
+                kernel, n, table, shape, padding, shift=shift, seam=seam, masks=masks
+            )
             rows.append((number, n, mean, error))
     return pd.DataFrame(rows, columns=["filter", "order", "predicted", "integration_error"])
 
@@ -111,6 +123,7 @@ def _predict(
     *,
     shift: float | None,
     seam: bool,
+    masks: np.ndarray | None,
 ) -> tuple[float, float]:
     """One moment's mean and its integration error."""
     total = total_weight(weights, order)
@@ -119,7 +132,7 @@ def _predict(
     # On a filter that is nearly one pixel, order 4's closed form cancels to rounding noise.
     closed = order == 2 or (order == 4 and total > 1e-15 * weights.max() ** 4)
     exact = _gaussian_mean(weights, order, table, shape, padding) if closed else 0.0
-    if closed and not seam and (order == 2 or not shift):
+    if closed and not seam and masks is None and (order == 2 or not shift):
         return exact, 0.0
 
     sides = np.array(shape)[:, None, None]
@@ -128,14 +141,19 @@ def _predict(
         sobol = scipy.stats.qmc.Sobol(order + 2, seed=stream(0, "theory", replicate))
         uniform = sobol.random(_DRAWS).T
         channels, *pixels = draw_tuples(weights, uniform[:order])
-        centres = (uniform[order:, None] * sides).astype(int)
+        margin = weights.shape[-1] // 2 * (padding == "valid")
+        centres = margin + (uniform[order:, None] * (sides - 2 * margin)).astype(int)
         places = np.array(pixels) - weights.shape[-1] // 2 + centres
-        term = _product_mean(table, channels, places % sides if seam else places, shift)
-        if closed:
-            term -= _product_mean(table, channels, places, None)
-        if padding == "zero":
-            term *= np.all((places >= 0) & (places < sides), axis=(0, 1))
-        remainders.append(total * term.mean())
+        product = _product_mean(table, channels, places % sides if seam else places, shift)
+        term = product - _product_mean(table, channels, places, None) if closed else product
+        on_map = np.all((places >= 0) & (places < sides), axis=(0, 1)) | (padding != "zero")
+        remainder = np.mean(term * on_map)
+        if masks is not None:
+            # A mask spares compact tuples more than wide ones, which shifts the mean of the rest.
+            kept = [on_map & ~mask[channels, *(places % sides)].any(axis=0) for mask in masks]
+            means = [product[each].mean() if each.any() else 0 for each in kept]
+            remainder += on_map.mean() * (np.mean(means) - product[on_map].mean())
+        remainders.append(total * remainder)
     return exact + np.mean(remainders), np.std(remainders, ddof=1) / np.sqrt(_REPLICATES)
 
 

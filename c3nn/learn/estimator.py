@@ -17,6 +17,8 @@ from c3nn.learn.predictor import MODEL_FORMAT, Answers, Predictor
 from c3nn.learn.sample import Sample
 from c3nn.learn.settings import settings_from_options
 from c3nn.maps.mapset import MapSet, Selection
+from c3nn.maps.readers.axes import misordered
+from c3nn.maps.screening import screened
 
 _SAVED = ("orders_", "activations_", "n_features_in_")
 
@@ -100,16 +102,22 @@ class C3NNClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
         settings = settings_from_options(seed=seed, **options)
-        maps, y = _as_maps(X), column_or_1d(y)
+        whole, y = _as_maps(X), column_or_1d(y)
+        count = whole.maps.shape[0]
         for name, values in (("y", y), ("groups", groups)):
-            if values is not None and len(values) != len(maps):
-                raise InputError(f"X has {len(maps)} maps, but {name} has {len(values)} entries")
+            if values is not None and len(values) != count:
+                raise InputError(f"X has {count} maps, but {name} has {len(values)} entries")
         names = np.unique(y)
 
         def one_class(name: Any) -> MapSet:
             rows = np.flatnonzero(y == name)
             labels = np.arange(len(rows)) if groups is None else np.asarray(groups)[rows]
-            return MapSet(f"class {name}", Selection(maps, rows), labels.astype(str))
+            return replace(
+                whole,
+                name=f"class {name}",
+                maps=Selection(whole.maps, rows),
+                groups=labels.astype(str),
+            )
 
         fitted = fit(Sample([one_class(name) for name in names], settings, test=False), settings)
         self.predictor_ = replace(fitted.predictor, classes=names.tolist())
@@ -192,15 +200,18 @@ class C3NNClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def _answer(self, X: Any) -> Answers:
         check_is_fitted(self)
-        return self.predictor_.answer(_as_maps(X), "X")
+        return self.predictor_.answer(_as_maps(X).maps, "X")
 
 
-def _as_maps(X: Any) -> np.ndarray:
-    """`X` as (D, K, H, W), without reading it."""
+def _as_maps(X: Any) -> MapSet:
+    """`X` as (D, K, H, W), checked, with its fill values masked."""
     maps = np.ma.filled(X.astype(float), np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
     if maps.ndim not in (3, 4) or maps.dtype.kind not in "buif" or not maps.size:
         raise InputError(
             "X must be real numbers of shape (maps, height, width) or (maps, channels, height, "
             f"width), not {maps.dtype} of shape {maps.shape}"
         )
-    return maps[:, None] if maps.ndim == 3 else maps
+    if maps.ndim == 4 and (problem := misordered(maps.shape, maps[0])):
+        raise InputError(f"X: {problem}")
+    rows = np.arange(len(maps))
+    return screened(MapSet("X", Selection(maps[:, None] if maps.ndim == 3 else maps, rows), rows))

@@ -82,6 +82,8 @@ class Fit:
             "activations": self.activations(),
             **result,
             "independent": all(each.independent for each in sample.classes),
+            "related_maps": sample.related,
+            "filled_maps": sum(each.filled for each in sample.classes),
             "pixel_arcmin": sample.window.pixel_arcmin,
             "map_shape": list(sample.window.shape),
             "min_scale": self.settings.min_scale,

@@ -14,10 +14,11 @@ from c3nn.learn.likelihood import balance, likelihood_of_classes
 from c3nn.learn.settings import Settings
 from c3nn.learn.splits import SPLITS, assign_splits
 from c3nn.learn.streaming import Measure, Piece, cut_pieces, load_ahead, measure_pieces
-from c3nn.limits import check_fit
+from c3nn.limits import check_fit, check_map
 from c3nn.maps.conditioning import Conditioning, are_periodic, rounding_variance
 from c3nn.maps.mapset import MapSet
-from c3nn.maps.masks import comparable
+from c3nn.maps.masks import comparable, each_map
+from c3nn.maps.related import merged_groups, related_groups
 from c3nn.seeds import stream
 
 TYPICAL_MAPS, TYPICAL_PIXELS = 256, 2**22  # enough to learn what the maps are like
@@ -38,6 +39,7 @@ class Sample:
         targets: What is to be predicted of each row, as `likelihood` takes it.
         groups, splits: Each row's group, and "train", "validation" or "test".
         rows, train, validation, test: All rows, and those of each split.
+        related: How many maps changed their group, since they share pixels with another's.
         typical_rows: A few training rows, from which the next two are found.
         rounding: The variance that storage has added to each channel.
         conditioning: What is done to the maps as they are read.
@@ -50,6 +52,7 @@ class Sample:
 
     def __init__(self, classes: Sequence[MapSet], settings: Settings, test: bool = True) -> None:
         self.likelihood = likelihood_of_classes(len(classes))
+        check_map(classes[0].label, classes[0].maps.shape[1:])
         self.classes, self.window = comparable(*classes)
         if settings.trainer:
             check_fit(settings.largest_size, self.window.shape[1:], settings.model.padding)
@@ -57,12 +60,14 @@ class Sample:
         self.targets = self.labels = np.repeat(np.arange(len(classes)), counts)
         self.positions = np.concatenate([np.arange(count) for count in counts])
         self.groups = np.concatenate([each.groups for each in classes]).astype(str)
-        names = [each.label for each in classes]
+        self.rows = np.arange(len(self.labels))
+        self.related = self._merge_related(classes)
+        merged = " (whose maps share pixels, and so share groups)" * bool(self.related)
+        names = [each.label + merged for each in classes]
         self.splits = assign_splits(
             self.labels, self.groups, names, settings.split, settings.seed, test=test
         )
         self.sources = list(dict.fromkeys(each.source for each in classes))
-        self.rows = np.arange(len(self.labels))
         self.train, self.validation, self.test = (self.rows[self.splits == s] for s in SPLITS)
 
         few = max(min(TYPICAL_MAPS, TYPICAL_PIXELS // prod(self.window.shape)), len(classes))
@@ -123,6 +128,21 @@ class Sample:
             return pixels @ pixels.mT / pixels.shape[2]
 
         return self.measure(products, self.some_training_rows(64, seed=0)).mean(dim=0)
+
+    def _merge_related(self, classes: Sequence[MapSet]) -> int:
+        """Put maps that share pixels in one group, and count those that were not in it yet."""
+        if all(each.statistics for each in classes):  # our own simulations, whose groups are right
+            return 0
+        maps = chain(*(each_map(each.maps, "Comparing maps") for each in classes))
+        related = related_groups(
+            maps, lambda row: classes[self.labels[row]].maps[self.positions[[row]]][0]
+        )
+        strays = int((self.groups != self.groups[related]).sum())
+        if strays:
+            self.groups = merged_groups(self.labels, self.groups, related)
+            parts = (self.groups[self.labels == n] for n in range(len(classes)))
+            self.classes = [replace(c, groups=g) for c, g in zip(self.classes, parts, strict=True)]
+        return strays
 
     def _conditioning(self, typical: np.ndarray, settings: Settings) -> Conditioning:
         """The paper's moments are not connected, so they need a field of mean zero."""

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from c3nn.core.devices import best_device
 from c3nn.maps.mapset import Maps
 
-PIECE = 2**25  # pixels read at once, unless 16 maps are more
+PIECE = 2**25  # pixels read at once, unless one map is more
 
 type Measure = Callable[[Tensor], Tensor]
 type Piece = tuple[Maps, np.ndarray]
@@ -20,7 +20,7 @@ type Piece = tuple[Maps, np.ndarray]
 
 def cut_pieces(maps: Maps, indices: np.ndarray) -> list[Piece]:
     """`indices` in runs that are small enough to read at once."""
-    step = max(16, PIECE // int(np.prod(maps.shape[1:])))
+    step = max(1, PIECE // int(np.prod(maps.shape[1:])))
     return [(maps, indices[start : start + step]) for start in range(0, len(indices), step)]
 
 

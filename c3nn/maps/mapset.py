@@ -80,6 +80,7 @@ class MapSet:
     name the maps' origin, and `origin` the path by which errors do. `masked` is false where the
     maps are known to hold no NaN. `mask_dependent` is true where the pixels that are seen depend
     on the mask, as after smoothing inside it. `nside` is that of the skies they were cut from.
+    `filled` counts the maps in which a fill value was found, and masked.
     """
 
     name: str
@@ -93,6 +94,7 @@ class MapSet:
     masked: bool = True
     mask_dependent: bool = False
     nside: int | None = None
+    filled: int = 0
 
     @property
     def label(self) -> str:

@@ -7,7 +7,7 @@ in nothing else.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, reduce
-from itertools import combinations, permutations
+from itertools import combinations
 from math import gcd, prod
 
 import numpy as np
@@ -15,10 +15,10 @@ from tqdm import tqdm
 
 from c3nn.errors import InputError
 from c3nn.maps.mapset import Maps, MapSet
+from c3nn.maps.missing import Unfilled
 from c3nn.maps.window import Window, same_pixels
 
 _BATCH_PIXELS = 1 << 22
-_SAMPLE = 8
 
 
 class Masked:
@@ -43,7 +43,6 @@ def comparable(*classes: MapSet) -> tuple[list[MapSet], Window]:
     """
     for a, b in combinations(classes, 2):
         _check_geometry(a, b)
-    _refuse_zero_filling(classes)
     pixel_arcmin = next((c.pixel_arcmin for c in classes if c.pixel_arcmin), None)
     sized = [replace(c, pixel_arcmin=c.pixel_arcmin or pixel_arcmin) for c in classes]
     shape = tuple(classes[0].maps.shape[1:])
@@ -67,19 +66,23 @@ def through_window(maps: Maps, window: Window, name: str) -> Maps:
         return maps
     stored = [np.frombuffer(mask, np.uint8) for mask in dict.fromkeys(window.masks)]
     stored.sort(key=lambda mask: np.bitwise_count(mask).sum())
-    own = _read_masks(maps)
-    hiding = {}
-    for mask in dict.fromkeys(own):
+
+    @cache
+    def hiding(mask: bytes) -> bytes | None:
         holes = np.frombuffer(mask, np.uint8)
-        hiding[mask] = next((each.tobytes() for each in stored if not (holes & ~each).any()), b"")
-        if not hiding[mask]:
-            raise InputError(
-                f"{name}: map {own.index(mask)} is masked where the training maps were not, and "
-                "moments hold only under one mask; fit again with this map's mask as `mask`"
-            )
-    if all(mask == hidden for mask, hidden in hiding.items()):
-        return maps
-    return Masked(maps, replace(window, masks=tuple(map(hiding.__getitem__, own))).holes)
+        return next((each.tobytes() for each in stored if not (holes & ~each).any()), None)
+
+    given = own = _read_masks(maps)
+    if isinstance(maps, Unfilled):  # fill that no mask hides stays, and makes its map untypical
+        own = _read_masks(maps := maps.maps)
+    chosen = [hiding(full) or hiding(least) for full, least in zip(given, own, strict=True)]
+    if None in chosen:
+        raise InputError(
+            f"{name}: map {chosen.index(None)} is masked where the training maps were not, and "
+            "moments hold only under one mask; fit again with this map's mask as `--mask`"
+        )
+    masks = tuple(filter(None, chosen))
+    return maps if chosen == own else Masked(maps, replace(window, masks=masks).holes)
 
 
 def each_map(maps: Maps, doing: str) -> Iterator[np.ndarray]:
@@ -108,26 +111,6 @@ def _check_geometry(a: MapSet, b: MapSet) -> None:
     size_a, size_b = a.pixel_arcmin, b.pixel_arcmin
     if not same_pixels(size_a, size_b):
         raise InputError(f"{pair} differ in their pixel size: {size_a:.4g}′ against {size_b:.4g}′")
-
-
-def _refuse_zero_filling(classes: Sequence[MapSet]) -> None:
-    """Holes filled with 0 are masks in disguise, and would pass for a difference in the signal."""
-    filled = [(c.label, _zero_filled(c.maps)) for c in classes]
-    for (own, zeros), (other, other_zeros) in permutations(filled, 2):
-        if (zeros > other_zeros).any():
-            raise InputError(
-                f"{own}: some pixels are 0 in map after map, but not in {other}; "
-                "if they are holes, make them NaN or give a `mask`"
-            )
-
-
-def _zero_filled(maps: Maps) -> np.ndarray:
-    """Pixels that are 0 in a sample of the maps, where the field itself is hardly ever 0."""
-    sample = np.unique(np.linspace(0, maps.shape[0] - 1, _SAMPLE, dtype=int))
-    zeros = np.mean([maps[np.array([index])][0] == 0 for index in sample], axis=0)
-    always = zeros == 1
-    rare = not always.all() and zeros[~always].mean() < 0.01
-    return always & (rare and len(sample) > 3)
 
 
 def _check_sharing(classes: Sequence[MapSet], own: list[list[bytes]], window: Window) -> None:

@@ -28,7 +28,7 @@ from c3nn.report.style import (
 
 Moment = dict[str, Any]
 
-_CORNER_MOMENTS, _BOUNDARIES, _FEWEST_FOR_CONTOURS = 4, 4, 150
+_CORNER_MOMENTS, _BOUNDARIES, FEWEST_FOR_CONTOURS = 4, 4, 150
 _STAR: Look = {"marker": "*", "markersize": 13, "markeredgecolor": "white", "linestyle": ""}
 
 
@@ -149,7 +149,7 @@ def _cloud(axes: Axes, points: np.ndarray, label: int) -> None:
     """Contours that hold 68% and 95% of the points, or the points if they are few or in a line."""
     colour, centred = CLASS_COLOURS[label], points - points.mean(0)
     _, spreads, directions = np.linalg.svd(centred / np.sqrt(len(points)), full_matrices=False)
-    if len(points) < _FEWEST_FOR_CONTOURS or spreads[1] <= 1e-6 * spreads[0]:
+    if len(points) < FEWEST_FOR_CONTOURS or spreads[1] <= 1e-6 * spreads[0]:
         axes.plot(*points[:2000].T, "o+"[label], color=colour, markersize=3 + label, alpha=0.6)
         return
     # Smoothing along the cloud's own axes keeps a thin, tilted one thin.

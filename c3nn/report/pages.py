@@ -12,6 +12,7 @@ import pandas as pd
 from c3nn.files import whole
 from c3nn.interpret.configurations import SHAPES
 from c3nn.report import summary_tables
+from c3nn.report.distributions import FEWEST_FOR_CONTOURS
 from c3nn.report.experiment import Experiment, Summary, has_intervals
 from c3nn.report.ladder_figures import orders_table
 from c3nn.report.sentences import cautions, filter_finding, finding, remarks
@@ -74,6 +75,7 @@ def write_page(path: Path, template: str, **values: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals["fewest_for_contours"] = FEWEST_FOR_CONTOURS
     environment.filters.update(cells=_cells, embedded=_embedded)
     with whole(path) as partial:
         page = environment.get_template(template).render(shapes=SHAPES, **values)

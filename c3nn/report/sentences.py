@@ -66,6 +66,18 @@ def remarks(experiment: Experiment) -> list[str]:
     return [sentence for sentence in said if sentence]
 
 
+def repairs(summary: Summary) -> list[str]:
+    """What c3nn found in the maps, and mended."""
+    said = []
+    if related := summary.get("related_maps"):
+        said.append(
+            f"{related} maps share pixels with others, and were kept in one group with them."
+        )
+    if filled := summary.get("filled_maps"):
+        said.append(f"In {filled} of the maps, a fill value was taken for missing data and masked.")
+    return said
+
+
 def cautions(summary: Summary) -> list[str]:
     """What a reader must know before trusting the numbers."""
     groups = summary["groups"]["test"]
@@ -82,6 +94,7 @@ def cautions(summary: Summary) -> list[str]:
         said.append(
             f"The intervals rest on only {groups} test groups, so they are themselves rough."
         )
+    said += repairs(summary)
     if summary["trainer"] and at_chance(summary):
         said.append("The filter's activations and configurations below may be noise.")
     return said

@@ -8,9 +8,12 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+from anyascii import anyascii
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import findfont, get_font
+from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, NullFormatter
 from PIL import Image
 
@@ -55,6 +58,16 @@ class Plot(Figure):
 
     def __init__(self, width: float, height: float) -> None:
         super().__init__((width, height), dpi=100, layout="constrained")
+
+    def draw(self, renderer: Any) -> None:
+        """A letter that the font lacks, as in a Chinese name, is spelled out and not left a box."""
+        for text in self.findobj(Text):
+            if not (words := text.get_text()).isascii():
+                font = get_font(findfont(text.get_fontproperties()))
+                text.set_text(
+                    "".join(c if font.get_char_index(ord(c)) else anyascii(c) for c in words)
+                )
+        super().draw(renderer)
 
     def _repr_png_(self) -> bytes:
         return png(self)

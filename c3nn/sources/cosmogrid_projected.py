@@ -10,7 +10,7 @@ from c3nn.sources.source import Ingredients
 class CosmoGridProjected(CosmoGridFolder):
     """`sample` picks among the surveys of a file that has several."""
 
-    prefix = "perm"
+    prefixes = ("perm", "run")
     kind: Literal["cosmogrid_projected"] = "cosmogrid_projected"
     file: str = "projected_probes_maps_nobaryons512.h5"
     sample: str | None = None

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from c3nn.maps.readers.paths import params_file
+from c3nn.maps.readers.paths import companions
 from c3nn.maps.redshifts import distributions
 from c3nn.maps.unobserved import Skies
 from c3nn.sources.sky_files import CosmoGridFolder
@@ -11,17 +11,22 @@ from c3nn.sources.source import Ingredients, Resources
 
 
 class CosmoGridShells(CosmoGridFolder):
-    """Shells that are projected with the redshift distributions of `survey`."""
+    """Shells that are projected with the redshift distributions of `survey`.
+
+    `baryons` adds the changes that a file of V1.1 keeps beside its shells.
+    """
 
     keeps_skies = compact = True
     files_per_shard = 1
-    prefix = "run"
+    prefixes = ("run",)
     kind: Literal["cosmogrid"] = "cosmogrid"
     file: str = "compressed_shells.npz"
     survey: str = "des_y3"
+    baryons: bool = True
 
     def files(self) -> list[Path]:
-        return [file for shells in super().files() for file in (shells, params_file(shells))]
+        needed = (file for shells in super().files() for file in (shells, *companions(shells)))
+        return list(dict.fromkeys(needed))
 
     def resources(self) -> Resources:
         """Shells are projected at their own nside, and take as long as several skies."""
@@ -31,4 +36,6 @@ class CosmoGridShells(CosmoGridFolder):
         from c3nn.maps.readers.cosmogrid import open_shells
 
         assert ingredients.redshifts
-        return open_shells(self.sky_files(), self.nside, *distributions(ingredients.redshifts))
+        return open_shells(
+            self.sky_files(), self.nside, *distributions(ingredients.redshifts), self.baryons
+        )

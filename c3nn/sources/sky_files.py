@@ -57,7 +57,7 @@ class CosmoGridFolder(SkyFiles):
     """One cosmology of CosmoGridV1: `root/folder` has a numbered subfolder for each sky."""
 
     top_level_keys: ClassVar = {"root": "cosmogrid_root"}
-    prefix: ClassVar[str]
+    prefixes: ClassVar[tuple[str, ...]]
     root: Path | None = None
     folder: Path
     file: str
@@ -65,15 +65,18 @@ class CosmoGridFolder(SkyFiles):
     def sky_files(self) -> dict[int, Path]:
         """Each sky's file, by its run or permutation number."""
         folder = (self.root or Path()).expanduser() / self.folder.expanduser()
-        found = {
-            int(number[1]): subfolder / self.file
-            for subfolder in sorted(folder.glob(f"{self.prefix}_*"), key=natural)
-            if (number := re.fullmatch(rf"{self.prefix}_(\d+)", subfolder.name))
-            and (subfolder / self.file).is_file()
-        }
-        if not found:
+        for prefix in self.prefixes:
+            if found := {
+                int(number[1]): subfolder / self.file
+                for subfolder in sorted(folder.glob(f"{prefix}_*"), key=natural)
+                if (number := re.fullmatch(rf"{prefix}_(\d+)", subfolder.name))
+                and (subfolder / self.file).is_file()
+            }:
+                break
+        else:
             hint = "" if self.root else "; is cosmogrid_root set?"
-            raise InputError(f"{folder}: holds no {self.prefix}_*/{self.file}{hint}")
+            wanted = " or ".join(f"{prefix}_*/{self.file}" for prefix in self.prefixes)
+            raise InputError(f"{folder}: holds no {wanted}{hint}")
         if self.skies and len(found) < self.skies:
             raise InputError(f"{folder}: {self.skies} skies are asked for, and it has {len(found)}")
         return dict(list(found.items())[: self.skies])

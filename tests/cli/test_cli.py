@@ -71,8 +71,13 @@ def test_results_are_replaced_only_when_asked_and_when_ready(folder, monkeypatch
         (np.ones((60, 16, 16)), [], "bad.npy"),
         (np.array([{}]), [], "bad.npy"),
         (blurred(1), ["--size", "6"], "size = 6: a filter's size must be odd"),
+        (blurred(1), ["--min-scale", "9"], "more than half of the maps' side"),
         (blurred(1), ["--order", "99"], "order = 99"),
-        (blurred(1), ["--size", "17", "--padding", "valid"], "must fit in the maps"),
+        (
+            blurred(1),
+            ["--size", "17", "--padding", "valid", "--filters", "1"],
+            "must fit in the maps",
+        ),
     ],
 )
 def test_bad_input_gets_one_message_and_writes_nothing(folder, tmp_path, maps, options, message):
@@ -95,7 +100,7 @@ def test_help_loads_nothing_heavy():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("options", [[], ["--trials", "20"]])
+@pytest.mark.parametrize("options", [[], ["--filters", "1"]])
 def test_nbody_slabs_differ_from_their_phase_randomised_copies(outside_data, tmp_path, options):
     slabs = np.load(outside_data / "nbody" / "slabs.npz")["sigma"].astype(float)
     slabs /= slabs.std(axis=(1, 2), keepdims=True)
@@ -108,3 +113,4 @@ def test_nbody_slabs_differ_from_their_phase_randomised_copies(outside_data, tmp
     summary = Run(tmp_path / "out").summary
     assert summary["accuracy"]["test"] >= 0.93
     assert summary["activations"][0]["order"] > 2
+    assert next(entry["order"] for entry in summary["orders"] if entry["adds"]) == 3

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from planted import field, holes, smooth
 
 import c3nn
 from c3nn.errors import InputError
@@ -130,3 +131,27 @@ def test_a_gaussian_beam_spectrum_gives_a_gaussian_correlation():
 def test_bad_arguments_are_named(changes, message):
     with pytest.raises(InputError, match=message):
         predict_moments(**{"weights": np.ones((3, 3)), "xi": xi, "shape": (8, 8), **changes})
+
+
+@pytest.mark.parametrize("padding", ["zero", "valid", "periodic"])
+@pytest.mark.parametrize("shift", [None, 1.0])
+def test_theory_holds_under_wide_holes_and_only_if_it_knows_of_them(padding, shift):
+    side, rng = 32, np.random.default_rng(0)
+    gaussian = field(rng, 6000, side, smooth(1.2), crop=16)
+    gaussian *= 0.5 / gaussian.std()
+    maps = np.expm1(gaussian - 0.125) if shift else gaussian
+
+    def xi(r):
+        plain = 0.25 * np.exp(-(r**2) / (4 * 1.2**2))
+        return np.expm1(plain) if shift else plain
+
+    mask, weights = holes(side, seed=1), np.ones((1, 1, 15, 15))
+    measured = c3nn.moments(torch.tensor(maps * mask).float(), torch.tensor(weights), 4, padding)
+    mean, error = measured[:, 0].mean(0).numpy(), measured[:, 0].std(0).numpy() / np.sqrt(6000)
+    law = {"distribution": "lognormal", "shift": shift} if shift else {}
+    knowing, blind = (
+        predict_moments(weights, xi, (side, side), padding=padding, holes=known, **law)["predicted"]
+        for known in (np.isnan(mask), None)
+    )
+    assert (abs(knowing - mean) < 4 * error).all()
+    assert abs(blind[1] - mean[1]) > 4 * error[1]

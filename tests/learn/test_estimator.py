@@ -6,6 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.utils import get_tags
 from toys import blurred
 
 from c3nn import C3NNClassifier
@@ -32,10 +33,22 @@ def test_it_labels_new_maps(fitted):
     assert fitted.activations_[0]["order"] == 2
 
 
-def test_asking_for_trials_tunes_the_papers_recipe(fitted):
-    tuned = clone(QUICK).set_params(trials=2).fit(X, Y)
-    assert tuned.score(X, Y) > 0.9
-    assert not np.allclose(tuned.weights_, fitted.weights_)
+@pytest.mark.parametrize("options", [{"filters": 1}, {"trials": 2}])
+def test_filters_or_trials_add_the_papers_analysis(fitted, options):
+    paper = clone(QUICK).set_params(**options).fit(X, Y)
+    assert paper.score(X, Y) > 0.9
+    assert paper.weights_.min() >= 0 > fitted.weights_.min()
+    assert list(paper.get_feature_names_out()) == list(paper.path_.columns[2:5])
+    assert [each["order"] for each in paper.orders_ if each["adds"]] == [2]
+
+
+def test_it_keeps_scikit_learns_conventions(fitted):
+    tags = get_tags(fitted)
+    assert tags.input_tags.three_d_array and tags.input_tags.allow_nan
+    assert not tags.input_tags.two_d_array
+    assert fitted.n_features_in_ == X.shape[1]
+    for state in (None, np.random.RandomState(0)):
+        assert clone(QUICK).set_params(random_state=state).fit(X, Y).score(X, Y) > 0.9
 
 
 def test_always_guessing_the_larger_class_scores_one_half(fitted):
@@ -59,7 +72,7 @@ def test_a_memory_mapped_array_gives_the_same_model(fitted, tmp_path):
 def test_it_saves_and_loads(fitted, tmp_path):
     fitted.save(tmp_path)
     loaded = C3NNClassifier.load(tmp_path)
-    assert loaded.get_params() == fitted.get_params()
+    assert (loaded.get_params(), loaded.orders_) == (fitted.get_params(), fitted.orders_)
     np.testing.assert_array_equal(loaded.predict_proba(X), fitted.predict_proba(X))
     np.testing.assert_array_equal(loaded.predict(X), fitted.predict(X))
 
@@ -70,6 +83,7 @@ def test_it_saves_and_loads(fitted, tmp_path):
         ({"size": 4}, X, Y, None, "size = 4: a filter's size must be odd"),
         ({}, X[:, 0], Y, None, r"X must be real numbers of shape \(maps, height, width\)"),
         ({}, X, np.arange(120) % 3, None, "two classes, not 3"),
+        ({}, np.stack([X, X], axis=-1), Y, None, "seems to end in channels"),
         ({}, X, Y[1:], None, "120 maps, but y has 119"),
         ({}, X, Y, np.arange(120) % 2, "too few maps or groups"),
     ],

@@ -46,7 +46,11 @@ def test_gains_add_up_to_the_total(run, split):
 
 
 def test_the_stored_moments_are_those_of_the_stored_filter(run):
-    expected = c3nn.moments(torch.tensor(CLASSES[1].maps).double(), torch.tensor(run.weights), 3)
+    expected = c3nn.moments(
+        torch.tensor(CLASSES[1].maps).double() - run.summary["offset"][0],
+        torch.tensor(run.weights),
+        3,
+    )
     stored = run.moments.query("label == 1")[["c1_1", "c1_2", "c1_3"]]
     assert (abs(stored - expected[:, 0].numpy()) < 1e-3 * stored.std()).all(axis=None)
 
@@ -67,6 +71,12 @@ def test_the_maps_units_change_no_result(run, tmp_path, unit):
     assert scaled.summary["accuracy"] == run.summary["accuracy"]
     orders = [[each["order"] for each in r.summary["activations"]] for r in (scaled, run)]
     assert orders[0] == orders[1]
+
+
+def test_a_common_offset_changes_no_result(run, tmp_path):
+    raised = learn(pair(*(each.maps + np.float32(30) for each in CLASSES)), quick(), tmp_path)
+    assert raised.summary["accuracy"] == run.summary["accuracy"]
+    np.testing.assert_allclose(raised.moments["c1_2"], run.moments["c1_2"], rtol=1e-2, atol=1e-4)
 
 
 def test_two_draws_of_one_distribution_are_at_chance(tmp_path):
@@ -187,7 +197,7 @@ def test_if_every_trial_fails_the_message_says_why(tmp_path):
 
 
 def test_batches_are_read_in_pieces(monkeypatch):
-    monkeypatch.setattr("c3nn.learn.streaming.PIECE", 1)
+    monkeypatch.setattr("c3nn.learn.streaming.PIECE", 16**3)
     sample, sizes = Sample(CLASSES, quick()), []
     maps = sample.measure(lambda piece: sizes.append(len(piece)) or piece, np.arange(120))
     np.testing.assert_array_equal(maps, np.concatenate([each.maps for each in CLASSES]))

@@ -14,7 +14,7 @@ from c3nn.learn.sample import Sample
 from c3nn.learn.starts import HALO, cores_in_halos
 from c3nn.learn.trainer import new_model
 from c3nn.report.experiment import Experiment
-from c3nn.report.sentences import finding, remarks
+from c3nn.report.sentences import filter_finding, remarks
 
 NOISE = np.random.default_rng(0).standard_normal((2, 200, 2, 20, 20), np.float32)
 SETTINGS = quick(trainer="gauss_newton", model={"size": 9, "order": 3}, epochs=20)
@@ -83,7 +83,7 @@ def test_it_finds_a_planted_separation(run):
     assert run.summary["accuracy"]["test"] > 0.8
     assert (run.summary["trainer"], run.summary["hyperparameters"]) == ("gauss_newton", None)
     interpret(Sample(CLASSES, SETTINGS), run.folder)
-    assert "at a separation of 3 pixels" in finding(Experiment(run.folder))
+    assert "at a separation of 3 pixels" in filter_finding(Experiment(run.folder))
 
 
 def test_a_start_keeps_each_filters_largest_weights_in_a_faint_halo():

@@ -16,7 +16,8 @@ from readers.cosmogrid_tree import (
 )
 
 from c3nn.errors import InputError
-from c3nn.maps.readers.cosmogrid import open_shells, read_params
+from c3nn.maps.readers.cosmogrid import expansion, open_shells
+from c3nn.maps.readers.shell_files import open_shell_file
 from c3nn.sources import CosmoGridProjected, CosmoGridShells
 from c3nn.sources.source import Ingredients
 
@@ -127,9 +128,10 @@ def test_unpadded_runs_and_the_nside_512_files(tmp_path):
 
 
 def test_params_as_windows_saves_them(tmp_path):
+    write_run(tmp_path, draw_counts(0))
     path = tmp_path / "params.yml"
     path.write_text("H0: 6736e-2\r\nOm: '0.26'\r\nw0: -1\r\nwa: 1e-3\r\n", encoding="utf-8-sig")
-    universe = read_params(path)
+    universe = expansion(open_shell_file(tmp_path / "compressed_shells.npz", False))
     assert (universe.H0.value, universe.Om0, universe.w0, universe.wa) == (67.36, 0.26, -1, 0.001)
 
 

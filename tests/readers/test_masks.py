@@ -96,11 +96,6 @@ def test_a_large_unmasked_class_is_hardly_read():
     assert maps.maps.reads < 20
 
 
-def test_sparse_counts_are_not_taken_for_zero_filled_holes():
-    a, b = (np.float32(field(seed, 20) > 0.5) for seed in (0, 1))
-    assert shared(mapset("a", a), mapset("b", b))[0].maps is a
-
-
 def test_a_known_pixel_size_is_shared():
     pair = shared(mapset("a", field(0, 4)), mapset("b", field(1, 4), pixel_arcmin=2))
     assert [maps.pixel_arcmin for maps in pair] == [2, 2]
@@ -117,7 +112,6 @@ LEFT = np.arange(16) < 8
         (field(1, 9), {"pixel_arcmin": 3}, "pixel size: 2′ against 3′"),
         (field(1, 9), {"mask_dependent": True}, "different masks, within which"),
         (np.where(LEFT, field(1, 9), np.nan), {}, "common mask leaves too little"),
-        (field(1, 9) * LEFT, {}, "0 in map after map"),
     ],
 )
 def test_classes_that_cannot_be_compared_are_named(maps, facts, cause):

@@ -18,8 +18,9 @@ from c3nn.interpret.interpretation import interpret
 from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Settings
 from c3nn.maps.mapset import FieldStatistics
-from c3nn.report.sentences import cautions, narrowest_half, remarks
-from c3nn.report.writing import experiment_report, figure8, scale_report
+from c3nn.report.phrases import narrowest
+from c3nn.report.sentences import cautions, remarks
+from c3nn.report.writing import experiment_report, figure8, orders, scale_report
 
 NAMES = (MARKUP, "=$5 or $6^")
 
@@ -55,17 +56,19 @@ def folder(tmp_path_factory, classes):
     finish(folder, classes, MARKUP, model=model, hyperparameters=None, trials=2, search=search)
     experiment_report(folder)
     figure8([folder], folder.parent)
+    orders([folder], folder.parent)
     scale_report([folder], folder.parent)
     return folder
 
 
 def test_the_finding_names_the_order_the_gain_and_the_planted_separation(folder):
     experiment = report.Experiment(folder)
-    sentence = report.finding(experiment)
-    assert sentence.startswith("Order 2 (pairs) is the first to separate")
+    sentence = report.filter_finding(experiment)
+    assert sentence.startswith("Among the moments of the trained filter, that of order 2 (pairs)")
     assert f"{100 * experiment.summary['activations'][0]['test_gain']:.1f} points" in sentence
     assert "measured difference at a separation of 3 pixels (18′)." in sentence
-    assert sentence in Page(folder / "report.html").texts
+    texts = Page(folder / "report.html").texts
+    assert report.finding(experiment) in texts and sentence in " ".join(texts)
 
 
 @pytest.mark.parametrize("page", ["report.html", "../report.html"])
@@ -94,6 +97,22 @@ def test_figures_keep_dollars_as_text(folder):
     assert figure._repr_png_().startswith(b"\x89PNG")
     (name,) = [text for text in figure.findobj(Text) if text.get_text() == NAMES[1]]
     assert not name.get_parse_math()
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_letters_that_the_font_lacks_are_spelled_out():
+    figure = report.plot_maps(np.random.default_rng(0).random((2, 1, 8, 8)), ["暗物质", "é"], None)
+    figure._repr_png_()
+    assert {"AnWuZhi", "é"} <= {text.get_text() for text in figure.findobj(Text)}
+
+
+def test_a_caption_promises_contours_only_where_they_are_drawn(folder, tmp_path):
+    experiment_report(
+        finish(tmp_path, map_sets(planted(32, (1, 12, 12), (0, 0, 1))), model={"size": 3})
+    )
+    few, many = (" ".join(Page(each / "report.html").texts) for each in (tmp_path, folder))
+    assert "Each point is a map" in few and "ontours" not in few
+    assert "Contours hold" in many
 
 
 def test_a_filters_profile_shows_a_faint_halo():
@@ -126,15 +145,17 @@ def test_the_last_boundary_classifies_as_the_model_does(tmp_path, classes):
 def test_chance_is_called_chance(folder):
     experiment = report.Experiment(folder)
     experiment.summary["test_interval"][0] = 0.49
-    assert "does not separate" in report.finding(experiment)
-    assert "Order" not in report.finding(experiment)
+    assert "not shown to beat chance" in report.filter_finding(experiment)
+    assert "order" not in report.filter_finding(experiment)
     assert remarks(experiment) == []
 
 
 def test_a_first_moment_that_gains_nothing_is_not_credited(folder):
     experiment = report.Experiment(folder)
     experiment.summary["activations"][0]["test_gain_interval"][0] = -0.01
-    assert "Order 2 (pairs) activates first, but alone it gains only" in report.finding(experiment)
+    assert "order 2 (pairs) activates first, but alone it gains only" in report.filter_finding(
+        experiment
+    )
 
 
 def test_nothing_is_measured_on_held_out_maps(tmp_path, classes):
@@ -206,7 +227,7 @@ def test_few_groups_are_admitted(folder):
 
 
 def test_the_narrowest_half_looks_past_negative_shares():
-    assert narrowest_half(pd.Series([0.4, -0.3, 0.3, 0.3, 0.3], [1, 2, 3, 3.5, 9])) == (3, 3.5)
+    assert narrowest(pd.Series([0.4, -0.3, 0.3, 0.3, 0.3], [1, 2, 3, 3.5, 9]), 0.5) == (3, 3.5)
 
 
 def test_the_manuals_example_runs():

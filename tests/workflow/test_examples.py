@@ -28,17 +28,35 @@ def test_each_example_gains_a_row_in_figure_8(unbroken, tmp_path):
 
     contest = read_table(project.results / "baselines.csv")
     assert set(contest["experiment"]) == {"w0_des_y3"}
-    assert list(contest["method"]) == ["paper", "gauss_newton", "two_point", "one_point", "cnn"]
+    assert list(contest["method"]) == [
+        "paper",
+        "ladder",
+        "gauss_newton",
+        "two_point",
+        "one_point",
+        "cnn",
+    ]
     assert contest["test"][0] == pytest.approx(project.summary("w0_des_y3")["accuracy"]["test"])
+    assert contest["test"][1] == pytest.approx(
+        project.summary("w0_des_y3")["orders"][-1]["accuracy"]
+    )
     assert (contest["seconds"] > 0).all()
+    adding = read_table(project.results / "orders.csv").query("experiment == 'own_maps' and adds")
+    assert list(adding["order"]) == [2]
 
     kept = [file for file in (project.results / "snapshot").rglob("[!.]*") if file.is_file()]
     inner = {file.relative_to(project.results / "snapshot").as_posix() for file in kept}
-    assert {"figure8.png", "figure8.csv", "sigma8/summary.json", "baselines.png"} < inner
+    assert {
+        "figure8.png",
+        "orders.png",
+        "figure8.csv",
+        "sigma8/summary.json",
+        "baselines.png",
+    } < inner
     assert all((project.results / path).is_file() for path in inner - {"costs.csv"})
     costs = read_table(project.results / "snapshot/costs.csv").set_index("rule")
     assert (costs["jobs"]["train"], costs["jobs"]["figure8"]) == (len(rows), 1)
-    rivals = contest["seconds"][1:].sum()
+    rivals = contest["seconds"][2:].sum()
     assert costs["seconds"]["rival"] == pytest.approx(rivals, abs=1)
 
 

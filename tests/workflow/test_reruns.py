@@ -7,8 +7,8 @@ import pytest
 import c3nn
 from workflow.projects import Project
 
-OVERVIEW = {"figure8": set(), "report_scale": set(), "all": set()}
-LEARNING = ["tune", "train", "regularize", "interpret", "report_experiment"]
+OVERVIEW = {"figure8": set(), "orders": set(), "report_scale": set(), "all": set()}
+LEARNING = ["ladder", "tune", "train", "regularize", "interpret", "report_experiment"]
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +38,7 @@ def test_what_no_result_depends_on_reruns_nothing(project):
 def test_another_smoothing_makes_no_new_skies(project):
     project.config["datasets"] = {"w0_plus_fwhm20": {"smoothing": 15}}
     maps = {"observe": {"w0_plus_fwhm20"}, "index": {"w0_plus_fwhm20"}}
-    assert project.planned("all") == maps | from_rule("tune", "w0_fwhm20")
+    assert project.planned("all") == maps | from_rule("ladder", "w0_fwhm20")
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def test_another_smoothing_makes_no_new_skies(project):
     [
         ({"search": {"gamma": [0.01, 1]}}, "tune"),
         ({"hyperparameters": {"gamma": 0.01}}, "train"),
-        ({"resamples": 50, "title": "Another title"}, "regularize"),
+        ({"title": "Another title"}, "regularize"),
     ],
 )
 def test_a_learning_setting_makes_no_new_maps(project, change, first):
@@ -58,21 +58,21 @@ def test_a_new_cosmology_and_experiment_leave_the_old_ones_alone(project):
     pair = {"sigma8_low", "sigma8_high"}
     maps = dict.fromkeys(["prepare", "make_skies", "observe", "index"], pair)
     planned = project.planned("all", configfiles=["config/examples/sigma8.yaml"])
-    assert planned == maps | from_rule("tune", "sigma8")
+    assert planned == maps | from_rule("ladder", "sigma8")
 
 
 def test_a_surveys_density_reruns_only_its_noise(project):
     project.config["surveys"] = {"des_y3": {"density": 2}}
     maps = dict.fromkeys(["observe", "index"], frozenset({"w0_minus_des_y3", "w0_plus_des_y3"}))
-    assert project.planned("all") == maps | from_rule("tune", "w0_des_y3")
+    assert project.planned("all") == maps | from_rule("ladder", "w0_des_y3")
 
 
 @pytest.mark.parametrize(
     ("stage", "rules"),
     [
         ("observe", ["observe", "index", *LEARNING, *OVERVIEW]),
-        ("regularize", [*LEARNING[2:], *OVERVIEW]),
-        ("figure8", OVERVIEW),
+        ("regularize", [*LEARNING[3:], *OVERVIEW]),
+        ("figure8", OVERVIEW.keys() - {"orders"}),
     ],
 )
 def test_a_new_revision_makes_its_stage_stale(project, stage, rules):

@@ -25,7 +25,7 @@ def test_requests_follow_the_cluster_the_size_and_the_attempt(tmp_path):
     site = {"account": "lensing", "partition": "short", "gpu_partition": "volta"}
     project = Project(tmp_path, only="w0_fwhm10", cluster=site)
     small = requests(project)
-    assert {rule for rule in small if "gpu" in small[rule]} == {"tune", "train"}
+    assert {rule for rule in small if "gpu" in small[rule]} == {"ladder", "tune", "train"}
     assert small["tune"]["slurm_partition"] == "volta"
     assert small["observe"]["slurm_partition"] == "short"
 

@@ -18,6 +18,7 @@ def read_maps(
     groups: int | str | PathLike[str] | None = None,
     pixel_arcmin: float | None = None,
     mask: str | PathLike[str] | None = None,
+    mask_key: str | None = None,
     channels: int | None = None,
     ordering: str | None = None,
 ) -> MapSet:
@@ -32,6 +33,7 @@ def read_maps(
         groups: A file with a label for each map or sky, or N for consecutive runs of N.
         pixel_arcmin: The pixels' size, in place of what headers say.
         mask: A map that is 0 where pixels are to be excluded.
+        mask_key: As `key`, for the mask's file.
         channels: How many consecutive planes or files make one map.
         ordering: "ring" or "nested", for skies whose header does not say.
 
@@ -47,6 +49,7 @@ def read_maps(
         "key": key,
         "groups": groups,
         "mask": mask,
+        "mask_key": mask_key,
         "channels": channels,
     }
     given |= {"pixel_arcmin": pixel_arcmin, "ordering": ordering and ordering.lower()}

@@ -32,7 +32,17 @@ class Stored:
     open: Callable[[], Any]
     pixel_arcmin: float | None = None
     ordering: str | None = None
-    healpix: bool = False
+    columns: tuple[str, ...] = ()  # the names in a file that says that it holds a sky
+    frame: str | None = None
+    fills: tuple[float, ...] = ()  # the values that the file declares to be missing
+    shells: bool = False  # whether they are the particle shells of one run
+    independent: bool = True
+
+
+class Ambiguous(InputError):
+    """Several arrays, with these `names`, could be the one that is meant."""
+
+    names: tuple[str, ...] = ()
 
 
 class Layout(NamedTuple):
@@ -112,7 +122,9 @@ def choose(path: Path, key: str | None, shapes: Mapping[str, Shape]) -> str:
     if not candidates:
         raise InputError(f"{path}: holds no maps")
     if len(candidates) > 1:
-        raise InputError(f"{path}: is ambiguous, so name one array with `key`; it holds {listing}")
+        error = Ambiguous(f"{path}: is ambiguous, so name one array with `key`; it holds {listing}")
+        error.names = tuple(candidates)
+        raise error
     return candidates.pop()
 
 

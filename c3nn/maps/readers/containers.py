@@ -83,27 +83,17 @@ def _npz(path: Path, key: str | None, spool: Spool) -> Stored:
     if member.compress_type == zipfile.ZIP_STORED:
         locate = partial(mapped, path, offsets[name] + starts[name])
     stored = _numpy(path, layouts[name], locate, spool)
+    stored = replace(stored, shells=bool({"shell_info", "shell_infos"} & members.keys()))
     return replace(stored, pixel_arcmin=60 * side / stored.shape[-1]) if side else stored
 
 
 def _hdf5(path: Path, key: str | None, spool: Spool) -> Stored:
-    import h5py
+    from c3nn.maps.readers.cosmogrid_maps import open_projected_file, samples_of
+    from c3nn.maps.readers.hdf5 import open_hdf5, opened
 
-    with h5py.File(path, "r", locking=False) as file:
-        names: list[str] = []
-        file.visit(names.append)
-        shapes = {n: file[n].shape or () for n in names if isinstance(file[n], h5py.Dataset)}
-        name = choose(path, key and key.lstrip("/"), shapes)
-        shape, dtype, offset = shapes[name], file[name].dtype, file[name].id.get_offset()
-    check_dtype(path, dtype)
-
-    def pieces() -> Iterator[np.ndarray]:
-        with h5py.File(path, "r", locking=False) as file:
-            yield from float_pieces(file[name], shape)
-
-    if offset is None:
-        return Stored(path, shape, spool.hold(pieces(), np.float32, shape))
-    return Stored(path, shape, mapped(path, offset, dtype, shape))
+    with opened(path) as file:
+        projected = (samples := list(samples_of(file))) and key in (None, *samples)
+    return open_projected_file(path, key, "key") if projected else open_hdf5(path, key, spool)
 
 
 def _fits(path: Path, key: str | None, spool: Spool) -> Stored:

@@ -30,7 +30,7 @@ def open_any(source: UnknownFiles) -> MapSet:
     if (source.path.expanduser() / INDEX).is_file():
         return _open_store(source)
     arrays = source.arrays()
-    if source.ordering or arrays[0].healpix or surely_sky(arrays[0].shape):
+    if source.ordering or arrays[0].columns or surely_sky(arrays[0].shape):
         return _cut_skies(source, arrays)
     return open_flat(source, arrays, source.pixel_arcmin)
 
@@ -40,7 +40,9 @@ def _open_store(source: UnknownFiles) -> MapSet:
     if source.groups is not None:
         store = replace(store, groups=read_groups(source.groups, len(store.groups), source.path))
     if source.mask is not None:
-        store = replace(store, maps=apply_mask(store.maps, source.mask), masked=True)
+        store = replace(
+            store, maps=apply_mask(store.maps, source.mask, source.mask_key), masked=True
+        )
     return replace(store, pixel_arcmin=source.pixel_arcmin or store.pixel_arcmin)
 
 
@@ -75,4 +77,5 @@ def _cut_skies(source: UnknownFiles, arrays: list[Stored]) -> MapSet:
         mask_dependent=masked,
         origin=str(source.path),
         nside=skies.nside,
+        independent=skies.independent,
     )

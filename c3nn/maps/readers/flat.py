@@ -8,16 +8,15 @@ import numpy as np
 
 from c3nn.errors import InputError
 from c3nn.maps.mapset import Maps, MapSet
-from c3nn.maps.masks import Masked, each_map
+from c3nn.maps.masks import Masked
 from c3nn.maps.readers.arrays import Stored
+from c3nn.maps.readers.axes import refuse_unclear_axes
 from c3nn.maps.readers.groups import read_groups
 from c3nn.maps.readers.map_files import MapFiles
 from c3nn.maps.readers.paths import short_name
-from c3nn.maps.readers.planes import Planes, check_values, excluded, open_arrays
+from c3nn.maps.readers.planes import Planes, excluded, open_mask
+from c3nn.maps.screening import screened
 from c3nn.maps.window import PIXEL_TOLERANCE
-
-# An axis no longer than this could as well count redshift bins as maps or pixels.
-FEW = 10
 
 
 class FlatMaps:
@@ -35,9 +34,9 @@ class FlatMaps:
         return self.planes[self.numbers[indices].ravel()].reshape(-1, *self.shape[1:])
 
 
-def apply_mask(maps: Maps, path: Path) -> Masked:
+def apply_mask(maps: Maps, path: Path, key: str | None) -> Masked:
     """Mask `maps` by a file that has one image for all, or one for each channel, map, or both."""
-    mask = Planes(open_arrays([path.expanduser()], None), rank=2)
+    mask = Planes([open_mask(path, key)], rank=2)
     shape, (count, channels) = mask.arrays[0].shape, maps.shape[:2]
     leading = (count, 1) if shape[:-2] == (count,) != (channels,) else shape[:-2]
     fitting = {(), (1,), (1, 1), (channels,), (1, channels), (count, 1), (count, channels)}
@@ -56,36 +55,20 @@ def open_flat(source: MapFiles, arrays: Sequence[Stored], pixel_arcmin: float | 
     """The maps in `arrays`, the files of `source`, checked in one pass."""
     planes = Planes(arrays, rank=2)
     if source.channels is None:
-        _refuse_unclear_axes(arrays)
+        refuse_unclear_axes(arrays)
     maps: Maps = FlatMaps(planes, planes.channels(source.channels))
     if source.mask is not None:
-        maps = apply_mask(maps, source.mask)
+        maps = apply_mask(maps, source.mask, source.mask_key)
     groups = read_groups(source.groups, maps.shape[0], source.path)
     in_headers = _common_pixel_size(arrays)
-    return MapSet(
+    mapset = MapSet(
         name=short_name(source.path),
         maps=maps,
         groups=groups,
         pixel_arcmin=pixel_arcmin or in_headers,
-        masked=_check_maps(maps, planes),
         origin=str(source.path),
     )
-
-
-def _refuse_unclear_axes(arrays: Sequence[Stored]) -> None:
-    path, shape = arrays[0].path, arrays[0].shape
-    if len(shape) > 2 and shape[-1] <= FEW < min(shape[-3:-1]):
-        raise InputError(
-            f"{path}: the shape {shape} seems to end in channels; the order must be "
-            "(maps, channels, H, W)"
-        )
-    # Bins of one simulation taken for separate maps would land on both sides of a split.
-    cubes = len(arrays) > 1 and len(shape) == 3 and all(a.shape == shape for a in arrays)
-    if cubes and 1 < shape[0] <= FEW:
-        raise InputError(
-            f"{path}: is ambiguous; set `channels` to {shape[0]} if each file's {shape[0]} planes "
-            "are the channels of one map, or to 1 if they are separate maps"
-        )
+    return screened(mapset, lambda index: planes.owner(index * maps.shape[1]).path)
 
 
 def _common_pixel_size(arrays: Sequence[Stored]) -> float | None:
@@ -97,12 +80,3 @@ def _common_pixel_size(arrays: Sequence[Stored]) -> float | None:
                 f"{known[0][1]:.4g}′"
             )
     return known[0][1] if known else None
-
-
-def _check_maps(maps: Maps, planes: Planes) -> bool:
-    """Refuse constant, infinite and wholly masked maps, and tell whether any pixel is masked."""
-    masked = False
-    for index, values in enumerate(each_map(maps, "Checking")):
-        check_values(planes.owner(index * len(values)).path, f"map {index}", values)
-        masked = masked or bool(np.isnan(values).any())
-    return masked

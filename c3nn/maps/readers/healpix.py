@@ -5,14 +5,16 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from ducc0.healpix import Healpix_Base
 
 from c3nn.errors import InputError
+from c3nn.maps.missing import missing
 from c3nn.maps.readers.arrays import Stored, is_sky, nside_of
 from c3nn.maps.readers.groups import read_groups
 from c3nn.maps.readers.map_files import MapFiles
-from c3nn.maps.readers.planes import Planes, check_values, excluded, open_arrays
+from c3nn.maps.readers.ordering import in_ring
+from c3nn.maps.readers.planes import Planes, excluded, open_mask
 from c3nn.maps.readers.regrading import centred, kept_nside, regrade
+from c3nn.maps.screening import check_values
 from c3nn.maps.unobserved import Skies
 
 
@@ -29,25 +31,53 @@ def open_healpix(
     stored = nside_of(planes.shape)
     kept = kept_nside(first.path, stored, nside)
 
+    if first.shells and not source.channels:
+        raise InputError(
+            f"{first.path}: holds the particle shells of one run, which are not separate skies; "
+            "project them with a source of `kind: cosmogrid` in the workflow"
+        )
+
     @cache
     def holes(path: Path) -> np.ndarray:
-        mask = _sky_planes(open_arrays([path.expanduser()], None))
-        if len(mask) not in (1, channels):
-            raise InputError(f"{path}: has {len(mask)} masks for skies of {channels} channels")
-        fractions = _ring(mask, np.arange(len(mask)), ordering)
-        return regrade(excluded(fractions).astype(np.float32), stored) > 0
+        planes = _sky_planes([mask := open_mask(path, source.mask_key)])
+        for sky in arrays:
+            if mask.frame and sky.frame not in (None, mask.frame):
+                raise InputError(
+                    f"{path}: is in {mask.frame} coordinates, and {sky.path} in {sky.frame} ones; "
+                    "rotate the mask, as healpy's Rotator does"
+                )
+        masks = np.float32(excluded(planes[np.arange(len(planes))]))
+        masks = masks[:1] if (masks == masks[0]).all() else masks
+        if len(masks) not in (1, channels):
+            raise InputError(
+                f"{path}: has {len(masks)} different masks for skies of {channels} channels; "
+                "name one with `mask_key`"
+            )
+        masks = [in_ring(each, path, mask.ordering, ordering, guess=True) for each in masks]
+        return regrade(np.array(masks), stored) > 0
 
     def read(index: int) -> np.ndarray:
-        sky = _ring(planes, np.arange(channels) + index * channels, ordering)
-        path = planes.owner(index * channels).path
+        numbers, path = np.arange(channels) + index * channels, planes.owner(index * channels).path
+        sky = planes[numbers]
+        for number, channel in zip(numbers, sky, strict=True):
+            array, fills = planes.owner(number), missing(channel)
+            # Zeros over much of a sky are for the user to explain, unless a mask does.
+            if source.mask is None and _is_zero_filled(channel):
+                fills = fills[fills != 0]
+            channel[np.isin(channel, fills)] = np.nan
+            channel[:] = in_ring(channel, array.path, array.ordering, ordering)
         if source.mask is not None:
             np.copyto(sky, np.nan, where=holes(source.mask))
         check_values(path, f"sky {index}", sky)
-        if source.mask is None:
-            _refuse_zero_filling(path, sky)
+        for channel in filter(_is_zero_filled, sky if source.mask is None else ()):
+            raise InputError(
+                f"{path}: {np.mean(channel == 0):.0%} of the sky is exactly 0, like the outside of "
+                "a footprint; give a `mask` (this file will do), or make those pixels UNSEEN or NaN"
+            )
         return centred(sky, kept)
 
-    return Skies(dict(enumerate(groups)), read, channels, kept, "user's skies")
+    independent = all(array.independent for array in arrays)
+    return Skies(dict(enumerate(groups)), read, channels, kept, "user's skies", independent)
 
 
 def _sky_planes(arrays: Sequence[Stored]) -> Planes:
@@ -60,43 +90,6 @@ def _sky_planes(arrays: Sequence[Stored]) -> Planes:
     return Planes(arrays, rank=1)
 
 
-def _ring(planes: Planes, indices: np.ndarray, ordering: str | None) -> np.ndarray:
-    """The planes in RING order. A header's word on its ordering counts above the user's."""
-    sky = planes[indices]
-    sphere = Healpix_Base(nside_of(sky.shape), "RING")
-    for index, channel in zip(indices, sky, strict=True):
-        array = planes.owner(index)
-        declared = array.ordering or ordering
-        if declared == "nested":
-            channel[:] = channel[sphere.ring2nest(np.arange(len(channel)))]
-        elif declared is None and _looks_nested(channel):
-            raise InputError(
-                f"{array.path}: looks NESTED, but has no header that says so; set `ordering` to "
-                "nested (or to ring, if it is)"
-            )
-    return sky
-
-
-def _looks_nested(channel: np.ndarray) -> bool:
-    """Whether neighbouring pixels are much more alike if the sky is taken for NESTED."""
-    nside = nside_of(channel.shape)
-    pixels = np.linspace(0, len(channel) - 1, min(len(channel), 20_000), dtype=np.int64)
-    roughness = {}
-    for scheme in ("RING", "NEST"):
-        neighbours = Healpix_Base(nside, scheme).neighbors(pixels)
-        with np.errstate(invalid="ignore"):
-            steps = np.abs(channel[neighbours] - channel[pixels, None])[neighbours >= 0]
-        steps = steps[np.isfinite(steps)]
-        roughness[scheme] = steps.mean(dtype=np.float64) if steps.size > 500 else np.nan
-    return bool(roughness["NEST"] < 0.9 * roughness["RING"])
-
-
-def _refuse_zero_filling(path: Path, sky: np.ndarray) -> None:
-    """Zeros outside a footprint would pass for signal. Only whole-number counts may have many."""
-    for channel in sky:
-        zeros = np.count_nonzero(channel == 0) / len(channel)
-        if zeros > 0.01 and (channel % 1 > 0).any():
-            raise InputError(
-                f"{path}: {zeros:.0%} of the sky is exactly 0, like the outside of a footprint; "
-                "give a `mask` (this file will do), or mark those pixels with UNSEEN or NaN"
-            )
+def _is_zero_filled(channel: np.ndarray) -> bool:
+    """Only whole-number counts may have many zeros."""
+    return np.count_nonzero(channel == 0) > 0.01 * len(channel) and bool((channel % 1 > 0).any())

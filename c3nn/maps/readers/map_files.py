@@ -14,13 +14,15 @@ class MapFiles(Strict):
     """`path` is a file, a folder or a glob, and `key` picks an array where a file has several.
 
     `groups` is a text file with a label for each map, or N for consecutive runs of N maps.
-    `mask` is a map that is 0 where pixels are excluded. `channels` consecutive planes make a map.
+    `mask` is a map that is 0 where pixels are excluded, and `mask_key` picks it where its file has
+    several. `channels` consecutive planes make a map.
     """
 
     path: Path
     key: str | None = Field(None, coerce_numbers_to_str=True)
     groups: PositiveInt | Path | None = None
     mask: Path | None = None
+    mask_key: str | None = Field(None, coerce_numbers_to_str=True)
     channels: PositiveInt | None = None
 
     def map_files(self) -> list[Path]:

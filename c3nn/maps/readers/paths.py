@@ -2,9 +2,12 @@
 
 import glob
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from gzip import BadGzipFile
 from pathlib import Path
+from zipfile import BadZipFile
 
 from c3nn.errors import InputError
 
@@ -14,6 +17,7 @@ CONTAINERS = {
     "hdf5": (".h5", ".hdf5", ".hdf", ".he5"),
     "fits": (".fits", ".fit", ".fts", ".fits.gz", ".fit.gz", ".fits.fz"),
 }
+_DAMAGE = (EOFError, BadZipFile, BadGzipFile, zlib.error)
 
 
 def container(path: Path) -> str | None:
@@ -46,6 +50,10 @@ def find(path: Path) -> list[Path]:
         return [path]
     if path.is_dir():
         candidates = list(path.iterdir())
+        if not any(map(container, candidates)):  # a cosmology of CosmoGrid
+            candidates = list(path.glob("*_[0-9]*/projected_probes_maps_*.h5"))
+            if len(names := sorted({file.name for file in candidates})) > 1:
+                raise InputError(f"{path}: is ambiguous; give a glob such as '{path}/*/{names[0]}'")
     else:
         candidates = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
         if not candidates:
@@ -57,11 +65,16 @@ def find(path: Path) -> list[Path]:
     return sorted(files, key=natural)
 
 
-def params_file(shells: Path) -> Path:
-    """A run's params.yml. CosmoGrid's code keeps it in the run's folder, its website one above."""
+def companions(shells: Path) -> list[Path]:
+    """The other files that a CosmoGrid run's shells need: params.yml, or for V1.1 a metainfo file.
+
+    CosmoGrid's code keeps params.yml in the run's folder, and its website one above.
+    """
+    if container(shells) == "hdf5":
+        return [file for above in shells.parents[:6] for file in above.glob("*metainfo.h5")]
     for folder in shells.parents[:2]:
         if (folder / "params.yml").is_file():
-            return folder / "params.yml"
+            return [folder / "params.yml"]
     raise InputError(f"{shells.parent}: has no params.yml, which gives the run's cosmology")
 
 
@@ -79,4 +92,8 @@ def reading(path: Path) -> Iterator[None]:
         if isinstance(error, OSError) and error.errno:
             raise InputError(f"{path}: cannot be read ({error.strerror})") from error
         detail = " ".join(str(error).split())
-        raise InputError(f"{path}: is truncated or damaged ({detail})") from error
+        damaged = isinstance(error, _DAMAGE) or re.search(
+            r"truncated|corrupt|EOF|too small", detail
+        )
+        problem = "is truncated or damaged" if damaged else "cannot be read"
+        raise InputError(f"{path}: {problem} ({detail})") from error

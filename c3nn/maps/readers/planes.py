@@ -11,7 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from c3nn.errors import InputError
-from c3nn.maps.readers.arrays import Spool, Stored
+from c3nn.maps.readers.arrays import Ambiguous, Spool, Stored
 from c3nn.maps.readers.containers import open_array
 from c3nn.maps.readers.paths import reading
 
@@ -25,7 +25,7 @@ def open_arrays(files: Sequence[Path], key: str | None) -> list[Stored]:
 
 
 class Planes:
-    """The planes of several arrays, read as float32 with NaN for UNSEEN."""
+    """The planes of several arrays, read as float32 with NaN for UNSEEN and declared fills."""
 
     def __init__(self, arrays: Sequence[Stored], rank: int) -> None:
         first, axes = arrays[0], "H, W" if rank == 2 else "pixels"
@@ -58,6 +58,10 @@ class Planes:
             with reading(array.path), np.errstate(over="ignore"):
                 rows = planes[wanted] - self.starts[owner]
                 values[wanted] = array.open().reshape(-1, *self.shape)[rows]
+                if array.fills:
+                    values[wanted] = np.where(
+                        np.isin(values[wanted], np.array(array.fills, "f4")), np.nan, values[wanted]
+                    )
         if np.fmin.reduce(values, axis=None, initial=0) < UNSEEN / 2:
             values[np.abs(values / UNSEEN - 1) < 1e-4] = np.nan
         return values
@@ -84,13 +88,16 @@ def excluded(mask: np.ndarray) -> np.ndarray:
     return (mask == 0) | np.isnan(mask)
 
 
-def check_values(path: Path, what: str, values: np.ndarray) -> None:
-    """Refuse one map (K, ...) from which nothing can be learnt. `what` names it in its file."""
-    values = values.reshape(len(values), -1)
-    lowest, highest = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
-    if np.isinf([lowest, highest]).any():
-        raise InputError(f"{path}: {what} has infinite values; mark missing pixels with NaN")
-    if np.isnan(lowest).any():
-        raise InputError(f"{path}: {what} is wholly masked (NaN, UNSEEN or 0 in the mask)")
-    if (lowest == highest).all():
-        raise InputError(f"{path}: {what} is constant; every pixel is {lowest[0]:g}")
+def open_mask(path: Path, key: str | None) -> Stored:
+    """A mask file's array or columns that `key` names, or else the one that is called a mask."""
+    try:
+        [mask] = open_arrays([path.expanduser()], key)
+        names, doubt = mask.columns, None
+    except Ambiguous as error:
+        names, doubt = error.names, InputError(str(error).replace("`key`", "`mask_key`"))
+    called = [name for name in names if "mask" in name.lower()]
+    if key is None and len(called) == 1:
+        return open_mask(path, called[0])
+    if doubt:
+        raise doubt
+    return mask

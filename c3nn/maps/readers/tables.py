@@ -8,12 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from c3nn.errors import InputError
-from c3nn.maps.readers.paths import container, reading
-from c3nn.maps.readers.text import read_numbers
+from c3nn.maps.readers.paths import container, natural, reading
+from c3nn.maps.readers.text import heading, read_numbers
 
 MAX_ELL = 100_000
 _REDSHIFT = r"z|z[_ ]?(mid|mean|cent\w*)|redshift"
 _EDGE = r"z[_ ]?(low|lo|min|high|hi|max)"
+_SCALED = (
+    r"(?<![a-z])d_?\{?\\?(l|ell|ℓ)(tt|ee|bb|kk|pp)?(?![a-z])"  # D_l, Dell_kk, D_{\ell}
+    r"|(l|ℓ) ?\+ ?1 ?\)|/ ?\(?2 ?\*? ?(pi|π)"
+)
+_CAMB = r"tt|ee|bb|te|pp|tp|ep|(t|e|p|w\d+)x(t|e|p|w\d+)"
 
 
 def read_nz(paths: Sequence[Path], extension: str | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -48,8 +53,7 @@ def read_cl(path: Path, column: int | str | None = None) -> np.ndarray:
         choices = ", ".join(names if any(names) else numbers)
         raise InputError(f"{path}: {problem}; set `column` to one of {choices}")
     chosen = (names if wanted in names else numbers).index(wanted)
-    if re.search(r"^d_?(l|ell|ℓ)\b|\+ ?1\)", names[chosen]):
-        raise InputError(f"{path}: {names[chosen]!r} is ℓ(ℓ+1)C_ℓ/2π, and plain C_ℓ is needed")
+    _refuse_scaled(path, names, chosen)
     cl = spectra[chosen]
     if cl.min() < 0 or not cl.any():
         raise InputError(
@@ -64,10 +68,29 @@ def read_cl(path: Path, column: int | str | None = None) -> np.ndarray:
     return np.where(curved > 0, curved, np.interp(every, ell, cl, left=0))
 
 
+def _refuse_scaled(path: Path, names: list[str], chosen: int) -> None:
+    """The factor is not undone, since its power of ℓ and its units differ from code to code."""
+    advice = "and plain C_ℓ is needed"
+    if re.search(_SCALED, names[chosen]):
+        raise InputError(f"{path}: {names[chosen]!r} is ℓ(ℓ+1)C_ℓ/2π, {advice}")
+    if re.fullmatch(_CAMB, names[chosen]):
+        raise InputError(
+            f"{path}: {names[chosen]!r} is CAMB's name for ℓ(ℓ+1)C_ℓ/2π, {advice}; "
+            "if the column is that, name it C_ell"
+        )
+    if not any(re.search(_SCALED, name) for name in names):
+        for line in heading(path):
+            if re.search(_SCALED, line):
+                raise InputError(f"{path}: its heading {line!r} speaks of ℓ(ℓ+1)C_ℓ/2π, {advice}")
+
+
 def _one_nz(path: Path, extension: str | None) -> tuple[np.ndarray, np.ndarray]:
     table = _two_point(path, extension) if container(path) == "fits" else read_numbers(path)
     names, z, nz = _split(path, *table, _REDSHIFT, "z")
-    nz = nz[[not re.fullmatch(_EDGE, name) for name in names]].clip(min=0)
+    bins = [column for column, name in enumerate(names) if not re.fullmatch(_EDGE, name)]
+    if len({re.sub(r"\d+", "#", names[column]) for column in bins}) == 1:  # bin2, bin10, bin1
+        bins.sort(key=lambda column: natural(Path(names[column])))
+    nz = nz[bins].clip(min=0)
     if z[-1] > 20:
         raise InputError(f"{path}: its first column reaches {z[-1]:g}, so it is not a redshift")
     if not len(nz) or not nz.any(axis=1).all():

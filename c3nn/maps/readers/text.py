@@ -2,6 +2,7 @@
 
 import csv
 import re
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,6 +52,12 @@ def number(cell: str) -> float | None:
         return float(cell.replace(",", ".").replace("−", "-").upper().replace("D", "E"))
     except ValueError:
         return None
+
+
+def heading(path: Path) -> list[str]:
+    """The lines above a table's numbers."""
+    rows = takewhile(lambda row: not _is_data(row), read_rows(path))
+    return [" ".join(row.words).lower() for row in rows]
 
 
 def read_numbers(path: Path) -> tuple[list[str] | None, np.ndarray]:
