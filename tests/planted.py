@@ -74,7 +74,7 @@ def adding(fitted):
 
 
 def gaussian_case(seed):
-    """Two Gaussian classes, which differ in their spectra if `seed` is odd, and a way to draw more."""
+    """Two Gaussian classes, whose spectra differ if `seed` is odd, and a way to draw more."""
     rng = np.random.default_rng([seed, 1])
     count, side = int(rng.choice([40, 100, 300])), int(rng.choice([16, 24, 32, 48]))
     channels, crop = int(rng.choice([1, 1, 2, 3])), int(rng.choice([0, 8]))

@@ -1,11 +1,11 @@
 """Missing pixels that are not NaN: fill values, and sentinels such as −9999."""
 
 import numpy as np
-from scipy.ndimage import binary_dilation
+from scipy.ndimage import binary_dilation, convolve1d
 
 from c3nn.maps.mapset import Maps
 
-SENTINELS = np.float32([99, 99.9, 999, 999.9, 9999, 99999, 999999, 32767, 32768, 65535])
+SENTINELS = np.array([99, 99.9, 999, 999.9, 9999, 99999, 999999, 32767, 32768, 65535], "f4")
 # A gap in a plane's values ends them if it is this many times the span of those before it. Tall
 # peaks are real, so far more is asked above the rest than below.
 GAP_BELOW, GAP_ABOVE, GAP_TO_SENTINEL = 100, 1e4, 2
@@ -44,10 +44,14 @@ def _beyond(rising: np.ndarray, ratio: float) -> int:
 
 def _fill(plane: np.ndarray, values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """The value, if any, that piles up in a field that is otherwise continuous."""
-    top = int(counts.argmax())
-    beside = np.r_[counts[max(top - 1, 0) : top], counts[top + 1 : top + 2]]
-    if len(values) < FEWEST_VALUES or counts[top] < PILE_UP * beside.max():
+    if len(values) < FEWEST_VALUES or counts.max() < PILE_UP:
         return values[:0]
+    beside = np.r_[np.ones(8), 0, np.ones(8)]
+    usual = convolve1d(counts.astype(float), beside, mode="constant")
+    usual /= convolve1d(np.ones(len(counts)), beside, mode="constant")
+    if len(piles := np.flatnonzero(counts >= PILE_UP * usual)) != 1:
+        return values[:0]
+    top = int(piles[0])
     if 0 < top < len(values) - 1:
         return values[top : top + 1]
     if plane.ndim < 2:
@@ -58,9 +62,14 @@ def _fill(plane: np.ndarray, values: np.ndarray, counts: np.ndarray) -> np.ndarr
     solid = (filled[..., 1:] & filled[..., :-1]).sum() / counts[top] - filled.mean()
     rim = plane[binary_dilation(filled) & ~filled & np.isfinite(plane)]
     half = np.delete(values, top)[others.cumsum().searchsorted(others.sum() / 2)]
-    apart = abs(values[top] - values[1 if top == 0 else -2]) > abs(half - values[top]) / 3
-    ordinary = abs(np.mean(rim > half) - 0.5) < 0.35 if rim.size else False
-    return values[top : top + int(apart or (solid > 0.4 and filled.mean() < 0.4 and ordinary))]
+    apart = abs(values[top] - values[1 if top == 0 else -2]) > 0.6 * abs(half - values[top])
+    ordinary = rim.size > 0 and abs(np.mean(rim > half) - 0.5) < 0.35
+    holes = (
+        (apart or (ordinary and filled.mean() < 0.4))
+        if solid > 0.3
+        else apart and filled.mean() < 0.15
+    )
+    return values[top : top + int(holes)]
 
 
 class Unfilled:

@@ -10,7 +10,7 @@ from c3nn.report.phrases import lengths, narrowest, order_name, with_interval
 
 MOST = 2 / 3  # of an order's signal, for "mostly"
 PIXEL_SCALE = 4  # pixels: shorter waves are shaped by the pixels themselves
-TOO_FEW_GROUPS, WIDE_OPEN = 30, 0.6  # so few, and an accuracy this high is not ruled out
+TOO_FEW_GROUPS, WIDE_OPEN = 30, 0.15  # so few, and an interval on the accuracy this wide
 
 
 def ladder_finding(summary: Summary) -> str:
@@ -26,7 +26,7 @@ def ladder_finding(summary: Summary) -> str:
                 f"The ladder separates {first} from {second} with a test accuracy of {total}, but "
                 f"its {groups} groups are too few to tell which order does it."
             )
-        if groups < TOO_FEW_GROUPS and high > WIDE_OPEN:
+        if groups < TOO_FEW_GROUPS and high - low > WIDE_OPEN:
             return (
                 f"There are too few groups to tell whether {first} differs from {second}: on "
                 f"{groups}, the test accuracy is {total}. More independent simulations would help."

@@ -25,6 +25,7 @@ from c3nn.learn.splits import TEST_FOLD, assign_folds
 from c3nn.learn.typicality import Typicality
 
 FOLDER = "ladder"  # among an experiment's results
+WILD_MAPS = 2  # at each end of a feature's range
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ def climb(sample: Sample, settings: Settings, *, cross_validate: bool = True) ->
     known = sample.rows if cross_validate else sample.rows[sample.splits != "test"]
     folds = np.full(len(sample.rows), TEST_FOLD)
     folds[known] = assign_folds(sample.labels[known], sample.groups[known], settings.seed)
+    _rein_in(values, known)
     groups = len(set(sample.groups[known]))
     typicality = Typicality.of_maps(values[known], features.columns, sample.labels[known], groups)
 
@@ -99,6 +101,15 @@ def features_for(sample: Sample, settings: Settings) -> Features:
         [torch.from_numpy(sample.read(sample.typical_rows))],
     )
     return Features(basis, modes)
+
+
+def _rein_in(values: np.ndarray, rows: np.ndarray) -> None:
+    """Keep the wildest maps in `rows` within the others' span of them, or one could rule a fit."""
+    own, wild = values[rows], min(WILD_MAPS, len(rows) // 20)
+    own.partition([wild, len(own) - 1 - wild], axis=0)
+    low, high = own[wild].copy(), own[-1 - wild].copy()
+    del own
+    values[rows] = values[rows].clip(2 * low - high, 2 * high - low)
 
 
 def _locate(

@@ -48,8 +48,8 @@ def misordered(shape: tuple[int, ...], cube: np.ndarray) -> str | None:
     first, middle, last = cube.shape
     if first <= FEW and not (len(shape) == 4 and first == middle == last >= 8):
         return None
-    along = _neighbour_correlations(np.array(cube[:64, :64, :64], float))
-    if first == middle == last and (len(shape) == 4 or along[0] > max(ALIKE, min(along[1:]) / 2)):
+    along = _neighbour_correlations(np.array(cube[:32, :32, :32], float))
+    if first == middle == last and (len(shape) == 4 or min(along) > max(ALIKE, max(along) / 2)):
         return f"the shape {shape} seems to be of boxes, and c3nn takes flat maps or skies"
     stacked = along[0] < UNRELATED and along[2] > ALIKE  # surely separate maps, with structure
     by_shape = (

@@ -63,7 +63,7 @@ def _image(path: Path, hdus: fits.HDUList, number: int, spool: Spool) -> Stored:
     else:
         opener = mapped(path, start, dtype, shape)
     size, fills = (
-        pixel_arcmin(path, header, hdus),
+        pixel_arcmin(path, header),
         (header["BAD_DATA"],) if "BAD_DATA" in header else (),
     )
     return Stored(

@@ -46,21 +46,21 @@ def open_healpix(
                     f"{path}: is in {mask.frame} coordinates, and {sky.path} in {sky.frame} ones; "
                     "rotate the mask, as healpy's Rotator does"
                 )
-        masks = np.float32(excluded(planes[np.arange(len(planes))]))
+        masks = excluded(planes[np.arange(len(planes))]).astype(np.float32)
         masks = masks[:1] if (masks == masks[0]).all() else masks
         if len(masks) not in (1, channels):
             raise InputError(
                 f"{path}: has {len(masks)} different masks for skies of {channels} channels; "
                 "name one with `mask_key`"
             )
-        masks = [in_ring(each, path, mask.ordering, ordering, guess=True) for each in masks]
-        return regrade(np.array(masks), stored) > 0
+        rings = [in_ring(each, path, mask.ordering, ordering, guess=True) for each in masks]
+        return regrade(np.array(rings), stored) > 0
 
     def read(index: int) -> np.ndarray:
         numbers, path = np.arange(channels) + index * channels, planes.owner(index * channels).path
         sky = planes[numbers]
         for number, channel in zip(numbers, sky, strict=True):
-            array, fills = planes.owner(number), missing(channel)
+            array, fills = planes.owner(int(number)), missing(channel)
             # Zeros over much of a sky are for the user to explain, unless a mask does.
             if source.mask is None and _is_zero_filled(channel):
                 fills = fills[fills != 0]
@@ -92,4 +92,4 @@ def _sky_planes(arrays: Sequence[Stored]) -> Planes:
 
 def _is_zero_filled(channel: np.ndarray) -> bool:
     """Only whole-number counts may have many zeros."""
-    return np.count_nonzero(channel == 0) > 0.01 * len(channel) and bool((channel % 1 > 0).any())
+    return bool(np.mean(channel == 0) > 0.01 and (channel % 1 > 0).any())

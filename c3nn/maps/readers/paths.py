@@ -18,6 +18,7 @@ CONTAINERS = {
     "fits": (".fits", ".fit", ".fts", ".fits.gz", ".fit.gz", ".fits.fz"),
 }
 _DAMAGE = (EOFError, BadZipFile, BadGzipFile, zlib.error)
+_SIGNS = r"truncated|corrupt|EOF|too small|signature not found|cannot reshape"
 
 
 def container(path: Path) -> str | None:
@@ -92,8 +93,6 @@ def reading(path: Path) -> Iterator[None]:
         if isinstance(error, OSError) and error.errno:
             raise InputError(f"{path}: cannot be read ({error.strerror})") from error
         detail = " ".join(str(error).split())
-        damaged = isinstance(error, _DAMAGE) or re.search(
-            r"truncated|corrupt|EOF|too small", detail
-        )
+        damaged = isinstance(error, _DAMAGE) or re.search(_SIGNS, detail)
         problem = "is truncated or damaged" if damaged else "cannot be read"
         raise InputError(f"{path}: {problem} ({detail})") from error

@@ -11,12 +11,14 @@ from c3nn.errors import InputError
 SQUARE_AT_CENTRE, SQUARE_AT_EDGES = 0.03, 0.15
 
 
-def pixel_arcmin(path: Path, header: fits.Header, hdus: fits.HDUList) -> float | None:
+def pixel_arcmin(path: Path, header: fits.Header) -> float | None:
     """From a celestial WCS, or else from LensTools' ANGLE, which is the side in degrees."""
     if "CTYPE1" in header and any(card in header for card in ("CDELT1", "CD1_1", "CD1_2")):
         from astropy.wcs import WCS
 
-        if (wcs := WCS(header, hdus, naxis=2)).has_celestial:
+        plain = header.copy()
+        del plain["CPDIS*"], plain["D2IM*"]  # lookup tables bend pixels too little to matter
+        if (wcs := WCS(plain, naxis=2)).has_celestial:
             width, height = (float(s.to_value("arcmin")) for s in wcs.proj_plane_pixel_scales())
             places = np.array([(1, 1), (0, 1), (2, 1), (1, 0), (1, 2)]) / 2
             places *= header["NAXIS1"] - 1, header["NAXIS2"] - 1
