@@ -52,8 +52,10 @@ def compiled_sums(
     counts = len(leading), len(leading) * (order > 2), min(few, len(leading)) * (order > 3)
     sums = [np.zeros((len(planes), len(single), order - 1))]
     sums += [np.zeros((len(planes), comb(m + n - 1, n))) for n, m in enumerate(counts, start=2)]
-    filters = torch.cat([leading, single]).float().numpy()
-    _sums(planes.contiguous().numpy(), filters, counts[2], *sums)
+    # With few channels, the first single filters are the leading ones.
+    repeated = len(leading) * single[: len(leading)].equal(leading)
+    filters = torch.cat([leading, single[repeated:]]).float().numpy()
+    _sums(planes.contiguous().numpy(), filters, len(leading), counts[2], *sums)
     return PixelSums(*map(torch.from_numpy, sums))
 
 
@@ -61,20 +63,21 @@ def compiled_sums(
 def _sums(
     planes: ndarray,
     filters: ndarray,
+    leading: int,
     few: int,
     powers: ndarray,
     pairs: ndarray,
     triples: ndarray,
     quadruples: ndarray,
 ) -> None:
-    leading, zero = len(filters) - powers.shape[1], np.float32(0)
+    first_single, zero = len(filters) - powers.shape[1], np.float32(0)
     z, pair, triple = np.empty((leading + 1, RUN), "f4"), np.empty(RUN, "f4"), np.empty(RUN, "f4")
     for d in range(len(planes)):
         for start in range(0, planes.shape[2], RUN):
             for f in range(len(filters)):
                 _filter(z[min(f, leading)], filters[f], planes[d], start)
-                if f >= leading:
-                    _add_powers(powers[d, f - leading], z[leading])
+                if f >= first_single:
+                    _add_powers(powers[d, f - first_single], z[min(f, leading)])
             second = third = fourth = 0
             for i in range(leading):
                 for j in range(i, leading):

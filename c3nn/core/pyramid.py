@@ -50,23 +50,30 @@ def usable(coverage: Sequence[Tensor], depth: int) -> Tensor:
     return coverage[depth - 1] > (WHOLE if depth > 1 else 0.5)
 
 
-def pyramid(maps: Tensor, seen: Tensor, depths: Sequence[int]) -> Iterator[Planes]:
-    """The levels of `maps` (D, K, *sides), which are 0 where `seen` (D or 1, 1, *sides) is.
+def pixel_weights(seen: Tensor, depths: Sequence[int]) -> list[Tensor]:
+    """For each level of `seen` (D or 1, 1, *sides), 1 over the seen share of its `usable` pixels."""
+    return [
+        (usable(coverage, depth) / coverage[depth - 1].clamp(min=0.5)).flatten(2)
+        for depth, coverage in zip(depths, smoothings(seen), strict=False)
+    ]
+
+
+def pyramid(maps: Tensor, weights: list[Tensor], depths: Sequence[int]) -> Iterator[Planes]:
+    """The levels of `maps` (D, K, *sides), which are 0 in the holes that gave the `weights`.
 
     A level of depth d has d planes for each channel, the finest first, which add up to its x.
 
-    >>> maps = torch.randn(5, 2, 20, 20)
-    >>> [each.values.shape[1:] for each in pyramid(maps, torch.ones(1, 1, 20, 20), [3, 1])]
+    >>> weights = pixel_weights(torch.ones(1, 1, 20, 20), [3, 1])
+    >>> [each.values.shape[1:] for each in pyramid(torch.randn(5, 2, 20, 20), weights, [3, 1])]
     [torch.Size([6, 400]), torch.Size([2, 100])]
     """
-    for depth, level, coverage in zip(depths, smoothings(maps), smoothings(seen), strict=False):
+    for depth, weight, level in zip(depths, weights, smoothings(maps), strict=False):
         values = maps.new_empty(len(maps), depth, *level[0].shape[1:])
         for band in range(depth - 1):
             torch.sub(level[band], level[band + 1], out=values[:, band])
-        values[:, -1] = level[depth - 1] if depth > 1 else level[0] / coverage[0].clamp(min=0.5)
-        values, used = values.flatten(3).flatten(1, 2), usable(coverage, depth).flatten(2).to(maps)
+        values[:, -1] = level[depth - 1]
+        values, used = values.flatten(3).flatten(1, 2).mul_(weight), weight.sign()
         count = used.sum(dim=2, keepdim=True)
-        values *= used
         values.addcmul_(values.sum(dim=2, keepdim=True) / count.clamp(min=1), used, value=-1)
         yield Planes(values, count)
 

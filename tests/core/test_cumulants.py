@@ -8,7 +8,7 @@ from scipy import ndimage, stats
 from c3nn.core.band_powers import Modes, band_powers
 from c3nn.core.cumulants import plane_cumulants, standard_cumulants, symmetric
 from c3nn.core.pixel_sums import compiled_sums, tensor_sums
-from c3nn.core.pyramid import band_kernels, pyramid
+from c3nn.core.pyramid import band_kernels, pixel_weights, pyramid
 
 RNG = np.random.default_rng(0)
 
@@ -68,7 +68,7 @@ def test_bands_are_convolutions_on_the_pixels_that_no_hole_reaches(device, sides
     image, seen = RNG.normal(size=sides), np.ones(sides)
     seen[(slice(3),) * len(sides)] = 0
     maps, known = (torch.tensor(each, device=device)[None, None] for each in (image * seen, seen))
-    for level, (planes, count) in enumerate(pyramid(maps, known, [3, 3])):
+    for level, (planes, count) in enumerate(pyramid(maps, pixel_weights(known, [3, 3]), [3, 3])):
         every = (slice(None, None, 2**level),) * len(sides)
         used = planes[0, 0].cpu().numpy() != 0
         assert used.sum() == count.item() > 0

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from c3nn.core.band_powers import Modes, band_powers
-from c3nn.core.pyramid import BLURS, Planes, pyramid, smoothings, usable, width
+from c3nn.core.pyramid import BLURS, Planes, pixel_weights, pyramid, smoothings, usable, width
 from c3nn.learn.settings import Architecture
 
 # Rounding that differs between classes then moves a power by less than 10⁴ modes can measure.
@@ -124,9 +124,12 @@ def find_basis(
     components = torch.linalg.eigh(plain.T @ plain).eigenvectors.T.flip(0)
 
     depths = _depths(seen, model.size)
+    weights = pixel_weights(seen, depths)
     levels = [
         _level(signal, rounded, plain, components)
-        for signal, rounded in zip(*(pyramid(x, seen, depths) for x in (maps, noise)), strict=True)
+        for signal, rounded in zip(
+            *(pyramid(x, weights, depths) for x in (maps, noise)), strict=True
+        )
     ]
     spectral = _at_most(SPECTRUM_CHANNELS, components)
     amplitudes = [modes.amplitudes(mixed(spectral, each)) for each in (maps, noise)]
@@ -194,6 +197,7 @@ def _level(planes: Planes, noise: Planes, plain: Tensor, components: Tensor) -> 
     bands = torch.eye(len(signal) // len(plain)).double()
     chosen = bands.kron(_at_most(TENSOR_CHANNELS, components).contiguous())
     leading = whitening(chosen @ signal @ chosen.T, chosen @ rounding @ chosen.T) @ chosen
+    whitened = leading if len(leading) == len(signal) else whitening(signal, rounding)
 
     all_bands, common = bands.sum(dim=0, keepdim=True), components[:1].contiguous()
     smooth = [all_bands.kron(plain), bands[:-1].kron(common)]
@@ -201,9 +205,7 @@ def _level(planes: Planes, noise: Planes, plain: Tensor, components: Tensor) -> 
     own, rounded = (
         (simple @ each * simple).sum(dim=1)[:, None, None] for each in (signal, rounding)
     )
-    return Level(
-        leading, torch.cat([whitening(signal, rounding), whitening(own, rounded)[:, 0] * simple])
-    )
+    return Level(leading, torch.cat([whitened, whitening(own, rounded)[:, 0] * simple]))
 
 
 def _band_modes(wavenumbers: np.ndarray, channels: int, shortest: float | None) -> list[int]:

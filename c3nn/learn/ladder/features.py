@@ -21,13 +21,13 @@ from c3nn.core.cumulants import (
 )
 from c3nn.core.pixel_sums import PixelSums, compiled_sums, tensor_sums
 from c3nn.core.precision import full_precision
-from c3nn.core.pyramid import pyramid
+from c3nn.core.pyramid import pixel_weights, pyramid
 from c3nn.core.threads import side_by_side
 from c3nn.errors import InputError
 from c3nn.learn.ladder.basis import FOURTH_PLANES, Basis, centred, mixed, rings
 
-CPU_PIXELS, GPU_PIXELS = 2**19, 2**24  # measured at once: to stay in cache, or to fill a GPU
-TASK_PIXELS, MOST_MAPS = 2**21, 64  # a thread's maps share the small algebra
+CPU_PIXELS, GPU_PIXELS = 2**20, 2**24  # measured at once: to stay in cache, or to fill a GPU
+TASK_PIXELS, MOST_MAPS = 2**22, 64  # a thread's maps share the small algebra
 
 
 class Block(NamedTuple):
@@ -99,7 +99,7 @@ class Features:
 
     def _moments(self, maps: Tensor) -> list[Tensor]:
         """All map-sized work: means, repeats, band powers, then each level's mean `PixelSums`."""
-        repeats = (maps[..., ::2, 1:] == maps[..., ::2, :-1]).flatten(2)
+        repeats = (maps[..., ::4, 1:] == maps[..., ::4, :-1]).flatten(2)
         repeats = repeats.sum(dim=2, dtype=torch.int32) / max(repeats.shape[2], 1)
         basis, (maps, seen, means) = self.basis, centred(maps)
         if self.order == 1:
@@ -113,12 +113,17 @@ class Features:
             repeats,
             powers / seen.flatten(1).mean(dim=1).clamp(min=1e-9).view(-1, 1, 1, 1),
         ]
+        weights = self._whole if maps.is_cpu and seen.all() else pixel_weights(seen, basis.depths)
         sums = compiled_sums if maps.is_cpu else tensor_sums
-        levels = zip(basis.levels, pyramid(maps, seen, basis.depths), strict=True)
+        levels = zip(basis.levels, pyramid(maps, weights, basis.depths), strict=True)
         for level, (planes, count) in levels:
             for each in sums(planes, level.single, level.leading, self.order, FOURTH_PLANES):
                 moments.append(each / count.clamp(min=1).view(-1, *[1] * (each.ndim - 1)))
         return moments
+
+    @cached_property
+    def _whole(self) -> list[Tensor]:
+        return pixel_weights(torch.ones(1, 1, *self.sides), self.basis.depths)
 
     @cached_property
     def _mode_weights(self) -> Tensor:

@@ -16,8 +16,8 @@ def pixel_arcmin(path: Path, header: fits.Header) -> float | None:
     if "CTYPE1" in header and any(card in header for card in ("CDELT1", "CD1_1", "CD1_2")):
         from astropy.wcs import WCS
 
-        plain = header.copy()
-        del plain["CPDIS*"], plain["D2IM*"]  # lookup tables bend pixels too little to matter
+        plain = header.copy()  # less its lookup tables, which bend pixels too little to matter
+        del plain["CPDIS*"], plain["CPERR*"], plain["DP*"], plain["D2IM*"]
         if (wcs := WCS(plain, naxis=2)).has_celestial:
             width, height = (float(s.to_value("arcmin")) for s in wcs.proj_plane_pixel_scales())
             places = np.array([(1, 1), (0, 1), (2, 1), (1, 0), (1, 2)]) / 2
