@@ -51,7 +51,7 @@ def usable(coverage: Sequence[Tensor], depth: int) -> Tensor:
 
 
 def pixel_weights(seen: Tensor, depths: Sequence[int]) -> list[Tensor]:
-    """For each level of `seen` (D or 1, 1, *sides), 1 over the seen share of its `usable` pixels."""
+    """At each level of `seen` (D or 1, 1, *sides): 1 over a `usable` pixel's seen share, or 0."""
     return [
         (usable(coverage, depth) / coverage[depth - 1].clamp(min=0.5)).flatten(2)
         for depth, coverage in zip(depths, smoothings(seen), strict=False)
