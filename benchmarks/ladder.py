@@ -13,10 +13,10 @@ import numpy as np
 import torch
 
 from c3nn.core.devices import best_device, device_name
+from c3nn.learn.climb import climb, features_for
 from c3nn.learn.contest import METHODS
 from c3nn.learn.fit import fit_filter
 from c3nn.learn.intervals import Bootstrap
-from c3nn.learn.ladder.climb import climb, features_for
 from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Settings
 from c3nn.maps.mapset import MapSet
@@ -71,7 +71,8 @@ def contest(stores, rivals):
     sample = Sample([*map(open_store, stores)], PAPER)
     ladder, seconds = timed(climb, sample, PAPER, cross_validate=False)
     for entry in ladder.findings["orders"]:
-        print({key: np.round(entry[key], 4).tolist() for key in entry.keys() - {"where"}})
+        numbers = (key for key in entry if key not in ("adds", "where"))
+        print(*(f"{key} {np.round(entry[key], 4)}" for key in numbers), "adds" * entry["adds"])
     print(f"ladder: {seconds:.0f} s", flush=True)
     test, likelihood = sample.test, sample.likelihood
     bootstrap = Bootstrap(sample.labels[test], sample.groups[test], PAPER)

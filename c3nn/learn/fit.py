@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from c3nn.files import write_json
+from c3nn.learn.climb import Ladder, climb
 from c3nn.learn.csv_files import write_table
-from c3nn.learn.ladder.climb import Ladder, climb
 from c3nn.learn.moment_names import columns
 from c3nn.learn.predictor import Predictor
 from c3nn.learn.results import SUMMARY_FORMAT

@@ -69,7 +69,7 @@ def test_differences_are_paired(tmp_path):
     run_rival(Sample(classes, settings), settings, "gauss_newton", files["twin"])
     write_table(files["perfect"], pd.DataFrame({"logit": run.moments["label"] - 0.5}))
 
-    own, twin, perfect = compare_methods(tmp_path, files, settings).itertuples()
+    own, _, twin, perfect = compare_methods(tmp_path, files, settings).itertuples()
     assert own.test == pytest.approx(run.summary["accuracy"]["test"])
     assert [own.test_low, own.test_high] == pytest.approx(run.summary["test_interval"])
     assert twin.difference == 0

@@ -198,7 +198,7 @@ def test_if_every_trial_fails_the_message_says_why(tmp_path):
 
 def test_batches_are_read_in_pieces(monkeypatch):
     monkeypatch.setattr("c3nn.learn.streaming.PIECE", 16**3)
-    sample, sizes = Sample(CLASSES, quick()), []
+    sample, sizes = Sample(CLASSES, quick(trainer=None)), []
     maps = sample.measure(lambda piece: sizes.append(len(piece)) or piece, np.arange(120))
     np.testing.assert_array_equal(maps, np.concatenate([each.maps for each in CLASSES]))
     assert max(sizes) == 16

@@ -19,7 +19,7 @@ from scipy.ndimage import gaussian_filter
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 
-from c3nn.learn.ladder.climb import climb, features_for
+from c3nn.learn.climb import climb, features_for
 from c3nn.learn.ladder.ridge import STRENGTHS, Extension, Ridge, fold_products
 from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Settings

@@ -106,13 +106,12 @@ def test_letters_that_the_font_lacks_are_spelled_out():
     assert {"AnWuZhi", "é"} <= {text.get_text() for text in figure.findobj(Text)}
 
 
-def test_a_caption_promises_contours_only_where_they_are_drawn(folder, tmp_path):
-    experiment_report(
-        finish(tmp_path, map_sets(planted(32, (1, 12, 12), (0, 0, 1))), model={"size": 3})
-    )
-    few, many = (" ".join(Page(each / "report.html").texts) for each in (tmp_path, folder))
-    assert "Each point is a map" in few and "ontours" not in few
-    assert "Contours hold" in many
+@pytest.mark.parametrize(("count", "contours"), [(32, False), (240, True)])
+def test_a_caption_promises_contours_only_where_they_are_drawn(tmp_path, count, contours):
+    classes = map_sets(planted(count, (1, 12, 12), (0, 0, 1)))
+    experiment_report(finish(tmp_path, classes, model={"size": 3, "order": 2}))
+    text = " ".join(Page(tmp_path / "report.html").texts)
+    assert ("ontours" in text, "Each point is a map" in text) == (contours, not contours)
 
 
 def test_a_filters_profile_shows_a_faint_halo():

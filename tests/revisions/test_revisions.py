@@ -18,9 +18,9 @@ from safetensors.numpy import load_file
 from toys import pair, quick
 
 from c3nn.interpret.interpretation import interpret
+from c3nn.learn.climb import climb
 from c3nn.learn.contest import METHODS, run_rival
 from c3nn.learn.fit import fit
-from c3nn.learn.ladder.climb import climb
 from c3nn.learn.round_one import round_one
 from c3nn.learn.sample import Sample
 from c3nn.maps import stages
@@ -50,8 +50,14 @@ def sketch(file):
     elif file.suffix not in (".png", ".pdf"):
         text = UNSTEADY.sub("", file.read_text(encoding="utf-8"))
         words, arrays = NUMBER.sub("", text), [np.array(NUMBER.findall(text), float)]
-    sizes = [np.nan_to_num(abs(each.ravel())) for each in arrays if each.dtype.kind in "iufc"]
-    logs = np.concatenate([np.log1p(1e3 * each / (each.max(initial=0) or 1)) for each in sizes] + [[]])
+    sizes = [
+        np.nan_to_num(abs(each.ravel())).astype(float)
+        for each in arrays
+        if each.dtype.kind in "iufc"
+    ]
+    logs = np.concatenate(
+        [np.log1p(1e3 * each / (each.max(initial=0) or 1)) for each in sizes] + [[]]
+    )
     scale = sum(np.log(float(each.max(initial=0)) or 1) for each in sizes)
     return [zlib.crc32(words.encode()), float(logs @ np.linspace(1, 2, len(logs))), float(scale)]
 
@@ -73,7 +79,9 @@ def run_stages(folder):
     yield "index"
 
     rng, settings, run = np.random.default_rng(0), quick(trials=2), folder / "toy"
-    classes = pair(np.float32(field(rng, 40, 16)), np.float32(1.2 * field(rng, 40, 16, skewness=0.5)))
+    classes = pair(
+        np.float32(field(rng, 40, 16)), np.float32(1.2 * field(rng, 40, 16, skewness=0.4))
+    )
     sample = Sample(classes, settings)
     (ladder := climb(sample, settings, cross_validate=False)).save(run)
     yield "ladder"
@@ -81,16 +89,24 @@ def run_stages(folder):
     yield "tune"
     trained.save(run)
     yield "train"
-    fit(sample, settings, ladder=ladder, trained=trained).save(run, name="toy", title="Toy", provenance={})
+    fit(sample, settings, ladder=ladder, trained=trained).save(
+        run, name="toy", title="Toy", provenance={}
+    )
     yield "regularize"
     interpret(sample, run)
     yield "interpret"
     writing.experiment_report(run)
     yield "report_experiment"
-    for stage, write in (("figure8", writing.figure8), ("orders", writing.orders), ("report_scale", writing.scale_report)):
+    for stage, write in (
+        ("figure8", writing.figure8),
+        ("orders", writing.orders),
+        ("report_scale", writing.scale_report),
+    ):
         write([run], folder)
         yield stage
-    rivals = [method for method in METHODS if method.endswith("point")]  # the others amplify rounding
+    rivals = [
+        method for method in METHODS if method.endswith("point")
+    ]  # the others amplify rounding
     for method in rivals:
         run_rival(sample, settings, method, run / "rivals" / f"{method}.csv")
     yield "rival"
@@ -124,7 +140,9 @@ def test_no_stage_changes_under_its_number(tmp_path):
         assert now["files"].keys() == before["files"].keys(), advice
         for name, (words, *numbers) in now["files"].items():
             assert words == before["files"][name][0], f"{name}: {advice}"
-            assert numbers == pytest.approx(before["files"][name][1:], 2e-3, 2e-3), f"{name}: {advice}"
+            assert numbers == pytest.approx(before["files"][name][1:], 2e-3, 2e-3), (
+                f"{name}: {advice}"
+            )
     if os.environ.get("C3NN_RECORD"):
         lines = (f"{json.dumps(stage)}: {json.dumps(recorded[stage])}" for stage in found)
         RECORD.write_text("{\n" + ",\n".join(lines) + "\n}\n")

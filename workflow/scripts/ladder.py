@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from c3nn.learn.ladder.climb import climb
+from c3nn.learn.climb import climb
 from c3nn.learn.settings import Settings
 from c3nn.pipeline.classes import open_sample
 from c3nn.pipeline.job import job

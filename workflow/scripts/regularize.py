@@ -1,7 +1,7 @@
 from pathlib import Path
 
+from c3nn.learn.climb import Ladder
 from c3nn.learn.fit import fit
-from c3nn.learn.ladder.climb import Ladder
 from c3nn.learn.round_one import RoundOne
 from c3nn.learn.settings import Settings
 from c3nn.pipeline.classes import open_sample

@@ -1,1 +1,1 @@
-"""What each order adds to all the orders below it. `climb.py` has the sequence."""
+"""What each order adds to all the orders below it. `learn/climb.py` has the sequence."""
