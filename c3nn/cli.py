@@ -2,14 +2,14 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from c3nn.errors import InputError
 
 app = typer.Typer(
-    help="Find which N-point correlations tell two sets of cosmological maps apart.",
+    help="Find which N-point correlations tell cosmological maps apart, or measure parameters.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -17,7 +17,11 @@ app = typer.Typer(
 )
 
 MAPS = "a .npy, .npz, HDF5 or FITS file, a folder, a quoted glob or a map store"
-EACH = "Give it once for both classes, or once for each."
+GROUPS = (
+    "Which maps share a simulation: a file with a label for each map, or N for consecutive runs "
+    "of N."
+)
+EACH = "Give it once for all classes, or once for each."
 Key = Annotated[
     str | None, typer.Option(help="The array, dataset or extension, where a file has several.")
 ]
@@ -32,24 +36,29 @@ Channels = Annotated[
 Ordering = Annotated[
     str | None, typer.Option(help="ring or nested, for HEALPix skies without a header.")
 ]
+Out = Annotated[Path, typer.Option(help="The folder for the results.")]
+Size = Annotated[int, typer.Option(help="The widest filter's side in pixels, odd.")]
+Order = Annotated[int, typer.Option(help="The highest order.")]
+MinScale = Annotated[
+    float | None,
+    typer.Option(help="Remove all shorter waves: arcminutes, or pixels if the maps have no size."),
+]
+Seed = Annotated[int, typer.Option(help="Seeds the folds, the split and the training.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace earlier results. Your own files stay.")
+]
 
 
 @app.command()
 def fit(
-    first: Annotated[str, typer.Argument(help=f"One class's maps: {MAPS}.")],
-    second: Annotated[str, typer.Argument(help="The other class's maps.")],
-    out: Annotated[Path, typer.Option(help="The folder for the results.")],
-    size: Annotated[int, typer.Option(help="The widest filter's side in pixels, odd.")] = 31,
-    order: Annotated[int, typer.Option(help="The highest order.")] = 4,
+    classes: Annotated[list[str], typer.Argument(help=f"Two or more, each {MAPS}.")],
+    out: Out,
+    size: Size = 31,
+    order: Order = 4,
     filters: Annotated[
         int, typer.Option(help="Add the paper's analysis, with this many filters.")
     ] = 0,
-    min_scale: Annotated[
-        float | None,
-        typer.Option(
-            help="Remove all shorter waves: arcminutes, or pixels if the maps have no size."
-        ),
-    ] = None,
+    min_scale: MinScale = None,
     padding: Annotated[str, typer.Option(help="zero, valid or periodic.")] = "zero",
     trials: Annotated[
         int,
@@ -57,17 +66,11 @@ def fit(
     ] = 0,
     epochs: Annotated[int, typer.Option(help="The most passes over the training maps.")] = 100,
     batch_size: Annotated[int, typer.Option(help="Maps in each step of the paper's recipe.")] = 256,
-    seed: Annotated[int, typer.Option(help="Seeds the split, the start and the tuning.")] = 0,
+    seed: Seed = 0,
     name: Annotated[
-        list[str] | None, typer.Option(help="A class's name in the report. Give it twice.")
+        list[str] | None, typer.Option(help="A class's name in the report. Give it once for each.")
     ] = None,
-    groups: Annotated[
-        list[str] | None,
-        typer.Option(
-            help="Which maps share a simulation: a file with a label for each map, or N for "
-            f"consecutive runs of N. {EACH}"
-        ),
-    ] = None,
+    groups: Annotated[list[str] | None, typer.Option(help=f"{GROUPS} {EACH}")] = None,
     key: Annotated[
         list[str] | None,
         typer.Option(help=f"The array, dataset or extension, where a file has several. {EACH}"),
@@ -77,11 +80,11 @@ def fit(
     pixel_arcmin: PixelArcmin = None,
     channels: Channels = None,
     ordering: Ordering = None,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace earlier results. Your own files stay.")
-    ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
-    """Find which orders tell two classes of maps apart."""
+    """Find which orders tell classes of maps apart."""
+    if len(classes) < 2:
+        raise InputError("give two classes of maps or more; for parameters, use `c3nn infer`")
     from c3nn.learn.settings import settings_from_options
     from c3nn.maps.readers import read_maps
     from c3nn.out_folder import check_out
@@ -97,39 +100,83 @@ def fit(
         seed=seed,
         min_scale=min_scale,
     )
-    check_out(out, (first, second), overwrite)
-    classes = [
+    check_out(out, classes, overwrite)
+    given = {"name": name, "key": key, "groups": groups}
+    own = {option: _for_each(len(classes), values, option) for option, values in given.items()}
+    first, second, *further = (
         read_maps(
             path,
-            name=_for_class(label, name, "--name"),
-            key=_for_class(label, key, "--key"),
-            groups=_for_class(label, groups, "--groups"),
             pixel_arcmin=pixel_arcmin,
             mask=mask,
             mask_key=mask_key,
             channels=channels,
             ordering=ordering,
+            **{option: values[label] for option, values in own.items()},
         )
-        for label, path in enumerate((first, second))
-    ]
+        for label, path in enumerate(classes)
+    )
 
     from c3nn import analysis
-    from c3nn.report.experiment import Experiment
-    from c3nn.report.sentences import filter_finding, finding, repairs
 
-    analysis.analyse(classes[0], classes[1], out, settings, overwrite=overwrite)
-    print(finding(experiment := Experiment(out)))
-    if settings.trainer:
-        print(filter_finding(experiment))
-    for repair in repairs(experiment.summary):
-        print(repair)
-    print(f"The report is {out / 'report.html'}")
+    analysis.analyse(first, second, out, settings, further=further, overwrite=overwrite)
+    _announce(out)
+
+
+@app.command()
+def infer(
+    maps: Annotated[str, typer.Argument(help=f"The simulated maps: {MAPS}.")],
+    parameters: Annotated[
+        Path, typer.Option(help="A table: a header of names, then a row for each map or group.")
+    ],
+    out: Out,
+    columns: Annotated[
+        str | None, typer.Option(help="The parameters to infer, with commas, if not all.")
+    ] = None,
+    groups: Annotated[str | None, typer.Option(help=GROUPS)] = None,
+    size: Size = 31,
+    order: Order = 4,
+    min_scale: MinScale = None,
+    seed: Seed = 0,
+    key: Key = None,
+    mask: Mask = None,
+    mask_key: MaskKey = None,
+    pixel_arcmin: PixelArcmin = None,
+    channels: Channels = None,
+    ordering: Ordering = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Learn the posterior of the maps' parameters, and how much each order tightens it."""
+    from c3nn.learn.settings import settings_from_options
+    from c3nn.maps.readers import read_maps
+    from c3nn.maps.readers.parameter_tables import read_parameters
+    from c3nn.out_folder import check_out
+
+    settings = settings_from_options(size=size, order=order, seed=seed, min_scale=min_scale)
+    check_out(out, [maps], overwrite)
+    mapset = read_maps(
+        maps,
+        key=key,
+        groups=groups,
+        pixel_arcmin=pixel_arcmin,
+        mask=mask,
+        mask_key=mask_key,
+        channels=channels,
+        ordering=ordering,
+    )
+    table = read_parameters(
+        parameters, mapset, [*map(str.strip, columns.split(","))] if columns else None
+    )
+
+    from c3nn import analysis
+
+    analysis.infer(mapset, table, out, settings, grouped=bool(groups), overwrite=overwrite)
+    _announce(out)
 
 
 @app.command()
 def predict(
     model: Annotated[Path, typer.Argument(help="A folder of results, or of a saved model.")],
-    maps: Annotated[str, typer.Argument(help=f"The maps to classify: {MAPS}.")],
+    maps: Annotated[str, typer.Argument(help=f"The new maps: {MAPS}.")],
     key: Key = None,
     mask: Mask = None,
     mask_key: MaskKey = None,
@@ -139,13 +186,23 @@ def predict(
     extrapolate: Annotated[
         bool, typer.Option("--extrapolate", help="Answer for maps unlike the training maps too.")
     ] = False,
+    combine: Annotated[
+        bool, typer.Option("--combine", help="One posterior from all maps, as a survey's patches.")
+    ] = False,
+    samples: Annotated[
+        Path | None, typer.Option(help="Write draws from the posterior here, for GetDist.")
+    ] = None,
 ) -> None:
-    """Print CSV with a row a map: its class, that class's probability, and how typical it is."""
+    """Print CSV with a row a map: its class or its parameters, and how typical it is."""
     from c3nn.learn.csv_files import print_table
+    from c3nn.learn.posterior.getdist_files import write_chains
     from c3nn.learn.predictor import Predictor
     from c3nn.maps.readers import read_maps
+    from c3nn.maps.tiles import Tiles, tiled
 
     predictor = Predictor.load(model)
+    if (combine or samples) and not predictor.posterior:
+        raise InputError(f"{model}: tells classes apart; --combine and --samples need `c3nn infer`")
     mapset = read_maps(
         maps,
         key=key,
@@ -155,8 +212,18 @@ def predict(
         channels=channels,
         ordering=ordering,
     )
-    answers = predictor.answer(mapset.maps, mapset.label, mapset.pixel_arcmin)
-    print_table(predictor.table(answers, extrapolate), sys.stdout)
+    pieces = tiled(mapset.maps, predictor.window, mapset.label)
+    answers = predictor.answer(pieces, mapset.label, mapset.pixel_arcmin)
+    if posterior := predictor.posterior:
+        answers = answers.inferred(posterior, combine)
+        table = answers.parameter_table(posterior.names, extrapolate)
+        if samples:
+            write_chains(samples, answers.trusted_draws(extrapolate), len(table), posterior)
+    else:
+        table = answers.class_table(predictor.classes, extrapolate)
+    print_table(table, sys.stdout)
+    if isinstance(pieces, Tiles) and pieces.left_out:
+        print(f"c3nn: {pieces.left_out} tiles have holes, and were left out.", file=sys.stderr)
     if answers.unlike.any():
         advice = "Do not trust" if extrapolate else "Pass --extrapolate to see"
         print(f"c3nn: {answers.complaint()}. {advice} their answers.", file=sys.stderr)
@@ -171,10 +238,19 @@ def init(folder: Annotated[Path, typer.Argument(help="A new or empty folder.")])
     print(f"Now run, in {folder}: snakemake --cores all all --config scale=smoke")
 
 
-def _for_class(label: int, values: list[str] | None, option: str) -> str | None:
-    if values and len(values) > 2:
-        raise InputError(f"{option} was given {len(values)} times, and there are two classes")
-    return values[label % len(values)] if values else None
+def _for_each(classes: int, values: list[str] | None, option: str) -> list[Any]:
+    if values and len(values) not in (1, classes):
+        raise InputError(
+            f"--{option} was given {len(values)} times, and there are {classes} classes"
+        )
+    return values * (classes // len(values)) if values else [None] * classes
+
+
+def _announce(out: Path) -> None:
+    from c3nn.report.experiment import Experiment
+    from c3nn.report.sentences import announcement
+
+    print(*announcement(Experiment(out)), f"The report is {out / 'report.html'}", sep="\n")
 
 
 def main() -> None:

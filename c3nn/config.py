@@ -4,15 +4,24 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
-from c3nn.learn.settings import Settings
+from c3nn.learn.settings import Order, Settings, Size, settings_from_options
+from c3nn.limits import fewest_groups
 from c3nn.maps.settings import Catalog
 from c3nn.schema import Strict
 
 # Names become folders, and Snakemake's wildcards.
 NAME = r"[A-Za-z0-9][A-Za-z0-9_.+-]*"
-_FOLDERS_OF_A_SCALE = ("benchmarks", "logs", "tables")
+_FOLDERS_OF_A_SCALE = ("benchmarks", "inferences", "logs", "tables")
 
 
 def _no_braces(path: Path) -> Path:
@@ -29,12 +38,28 @@ Folder = Annotated[Path, AfterValidator(_no_braces)]
 
 
 class ExperimentEntry(Settings):
-    """Two datasets to tell apart, and how. Figures show its `title` and the classes' `labels`."""
+    """Datasets to tell apart, and how. Figures show its `title` and the classes' `labels`."""
 
-    classes: tuple[str, str]
+    classes: tuple[str, ...] = Field(min_length=2)
     trainer: Literal["paper", "gauss_newton"] = "paper"
     title: str | None = None
-    labels: tuple[str, str] | None = None
+    labels: tuple[str, ...] | None = None
+
+
+class InferenceEntry(Strict):
+    """A dataset whose source is a design, and how its parameters are inferred."""
+
+    dataset: str
+    title: str | None = None
+    size: Size = 31
+    order: Order = 4
+    min_scale: PositiveFloat | None = None
+    resamples: int = Field(default=200, ge=20)
+    seed: NonNegativeInt = 0
+
+    @property
+    def settings(self) -> Settings:
+        return settings_from_options(**self.model_dump(exclude={"dataset", "title"}))
 
 
 class Cluster(Strict):
@@ -53,6 +78,7 @@ class Config(Catalog):
     results: Folder = Path("results")
     scratch: Folder = Path("scratch")
     experiments: dict[str, ExperimentEntry] = Field(min_length=1)
+    inferences: dict[str, InferenceEntry] = Field(default_factory=dict)
     only: Annotated[tuple[str, ...], BeforeValidator(_listed), Field(min_length=1)] | None = None
     baselines: Annotated[tuple[str, ...], BeforeValidator(_listed), Field(min_length=1)]
     basis: Literal["closed_form", "escnn"] = "closed_form"
@@ -81,16 +107,32 @@ class Config(Catalog):
                 (f"experiments.{name}.classes", each, "datasets") for each in experiment.classes
             ]
             for key in ("classes", "labels"):
-                if (pair := getattr(experiment, key)) and pair[0] == pair[1]:
-                    raise ValueError(f"experiments.{name}.{key}: the two must differ")
+                if (own := getattr(experiment, key)) and len(set(own)) < len(own):
+                    raise ValueError(f"experiments.{name}.{key}: they must differ")
+            if experiment.labels and len(experiment.labels) != len(experiment.classes):
+                raise ValueError(f"experiments.{name}.labels: there must be one for each class")
+        uses += [
+            (f"inferences.{n}.dataset", e.dataset, "datasets") for n, e in self.inferences.items()
+        ]
         for key, name, section in uses:
             if name not in (known := getattr(self, section)):
                 raise ValueError(f"{key}: {name!r} is not among the {section} ({', '.join(known)})")
         return self
 
     @model_validator(mode="after")
+    def _inferences_have_designs(self) -> Self:
+        for name, entry in self.inferences.items():
+            source = self.datasets[entry.dataset].source
+            parameters, groups = self.sources[source].design_size()
+            if not parameters:
+                raise ValueError(f"inferences.{name}: its source, {source}, is not a design")
+            if groups < (fewest := fewest_groups(parameters)):
+                raise ValueError(f"sources.{source}: needs {fewest} skies or more, not {groups}")
+        return self
+
+    @model_validator(mode="after")
     def _names_can_be_folders(self) -> Self:
-        for section in ("sources", "datasets", "experiments"):
+        for section in ("sources", "datasets", "experiments", "inferences"):
             for name in getattr(self, section):
                 if not re.fullmatch(NAME, name):
                     raise ValueError(f"{section}.{name}: use only letters, digits and _ . + -")

@@ -6,7 +6,8 @@ from c3nn.errors import InputError
 
 MAX_ORDER = 10
 MAX_SIZE = 101
-MAX_FILTERS = 16
+MAX_FILTERS = 64
+MAX_PARAMETERS = 10
 MAX_CHANNELS = 128
 MAX_PIXELS = 2**24  # in all channels of one map: 4096², or four channels of 2048²
 
@@ -39,3 +40,8 @@ def check_fit(size: int, sides: tuple[int, ...], padding: str) -> None:
             f"with valid padding a filter of size {size} must fit in the maps, "
             f"which are {sides[0]} x {sides[1]}"
         )
+
+
+def fewest_groups(parameters: int) -> int:
+    """With which a posterior of so many `parameters` can be fitted and tested."""
+    return max(20, 8 * parameters)

@@ -20,6 +20,7 @@ UNFINISHED = ".unfinished"  # holds the work until all results are ready
 LEASE_SECONDS = 10  # a lock lapses when its holder has been silent for this long
 
 _FIGURES = "maps filters path gains corner boundaries pairs configurations training tuning"
+_LADDER_FIGURES = "orders scales ladder_filters confusion contours widths recovery coverage"
 _TABLES = "trials training moments path theory configurations"
 # What a summary without a list of `files` vouches for.
 _UNLISTED = [
@@ -30,10 +31,10 @@ _UNLISTED = [
 ]
 RESULT_FILES = [
     *_UNLISTED,
-    *(f"figures/{name}.png" for name in ("orders", "scales", "ladder_filters")),
+    *(f"figures/{name}.png" for name in _LADDER_FIGURES.split()),
     *(
         f"ladder/{name}"
-        for name in ("findings.json", "steps.csv", "model.json", "model.safetensors")
+        for name in ("findings.json", "steps.csv", "example.csv", "model.json", "model.safetensors")
     ),
     "summary.json",
 ]

@@ -21,5 +21,8 @@ REVISIONS = {
     "report_scale": 1,
     "rival": 1,
     "baselines": 2,
+    "infer": 1,
+    "inference_rival": 1,
+    "inference": 1,
     "snapshot": 1,
 }

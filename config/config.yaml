@@ -21,6 +21,7 @@ cluster:
 # Parameters that are left out take CosmoGridV1's fiducial values.
 cosmologies:
   section_3: {omega_m: 0.279, omega_b: 0.046, h: 0.7, sigma8: 0.82, ns: 0.97, neutrino_mass: 0}
+  fiducial: {}
   w0_minus: {w0: -1.05}
   w0_plus: {w0: -0.95}
 
@@ -35,6 +36,10 @@ sources:
   lognormal_sky: {kind: random_sky, distribution: lognormal, cosmology: section_3}
   w0_minus: {kind: lightcone, cosmology: w0_minus}
   w0_plus: {kind: lightcone, cosmology: w0_plus}
+  design:
+    kind: lightcone_design
+    cosmology: fiducial
+    ranges: {omega_m: [0.15, 0.45], sigma8: [0.6, 1.05], w0: [-1.6, -0.5]}
 
 # smoothing is a Gaussian beam's FWHM in arcminutes.
 datasets:
@@ -54,6 +59,13 @@ datasets:
   w0_plus_des_y3: {source: w0_plus, smoothing: 10, noise: des_y3}
   w0_minus_stage4: {source: w0_minus, smoothing: 10, noise: stage4}
   w0_plus_stage4: {source: w0_plus, smoothing: 10, noise: stage4}
+  design_noiseless: {source: design, smoothing: 10}
+  design_stage4: {source: design, smoothing: 10, noise: stage4}
+
+# What `snakemake inference` infers the parameters of.
+inferences:
+  stage4: {title: Stage IV noise, dataset: design_stage4}
+  noiseless: {title: No noise, dataset: design_noiseless}
 
 # Unless an entry or its scale says otherwise: one 31 x 31 filter, order 4, tuned.
 experiments:

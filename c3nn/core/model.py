@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from c3nn.core.filter import IsotropicFilter
 from c3nn.core.functional import Padding, moments
 from c3nn.core.precision import full_precision
+from c3nn.errors import InputError
 from c3nn.limits import check_model
 
 
@@ -66,6 +67,7 @@ class C3NN(nn.Module):
     It has `filters` isotropic filters of `size` pixels a side, whose weights `filter()` gives, and
     their moments up to `order`. The maps may have any units, height and width. `padding` is as in
     `moment_maps`, `basis` replaces `ring_basis(size)`, and `generator` draws the first parameters.
+    With several `outputs` the result is (D, outputs): logits of classes, or an embedding.
 
     >>> model = C3NN(channels=2, size=5, order=3)
     >>> model(torch.randn(8, 2, 20, 30)).shape
@@ -78,17 +80,20 @@ class C3NN(nn.Module):
         filters: int = 1,
         size: int = 31,
         order: int = 4,
-        padding: Padding = "zero",
+        outputs: int = 1,
         *,
+        padding: Padding = "zero",
         basis: np.ndarray | None = None,
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__()
         check_model(filters=filters, size=size, order=order)
+        if isinstance(outputs, str) or outputs < 1:
+            raise InputError(f"outputs must be 1 or more, not {outputs!r}")
         self.order, self.padding = order, padding
         self.filter = IsotropicFilter(channels, filters, size, basis=basis, generator=generator)
         self.norm = MomentNorm(filters * order)
-        self.head = nn.Linear(filters * order, 1)
+        self.head = nn.Linear(filters * order, outputs)
         bound = (filters * order) ** -0.5
         nn.init.uniform_(self.head.weight, -bound, bound, generator=generator)
         nn.init.zeros_(self.head.bias)
@@ -99,7 +104,7 @@ class C3NN(nn.Module):
 
     @full_precision()
     def logits(self, moments: Tensor) -> Tensor:
-        """The logits (D,) of `moments`."""
+        """The logits of `moments`: (D,), or (D, outputs)."""
         return self.head(self.norm(moments.flatten(1)).to(self.head.weight.dtype)).squeeze(1)
 
     def forward(self, maps: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from c3nn.learn.csv_files import write_table
 from c3nn.learn.moment_names import column, columns
 from c3nn.learn.results import Run
 from c3nn.learn.sample import Sample
-from c3nn.maps.mapset import FieldStatistics
+from c3nn.maps.mapset import FieldStatistics, MapSet
 from c3nn.maps.window import Window
 
 THEORY_COLUMNS = ["class", "filter", "order", "predicted", "measured", "standard_error"]
@@ -36,7 +36,6 @@ def _explain_filter(sample: Sample, run: Run) -> None:
     """Write theory.csv, configurations.csv and interpretation.json."""
     folder, classes = run.folder, sample.classes
     by_class = [rows for _, rows in run.moments.groupby("label")]
-    training = [rows.loc[rows["split"] == "train", "map"].to_numpy() for rows in by_class]
 
     theory = [
         (name, *row)
@@ -46,7 +45,8 @@ def _explain_filter(sample: Sample, run: Run) -> None:
     ]
     write_table(folder / "theory.csv", pd.DataFrame(theory, columns=THEORY_COLUMNS))
 
-    table = _configurations(run, sample, by_class, training)
+    pair = _furthest_pair(run)
+    table = _configurations(run, [classes[n] for n in pair], [by_class[n] for n in pair])
     write_table(folder / "configurations.csv", table)
     differences = pd.DataFrame(table.attrs["differences"])
     # Shares mean something only where the sample shows the moment's difference clearly.
@@ -56,12 +56,21 @@ def _explain_filter(sample: Sample, run: Run) -> None:
         folder / "interpretation.json",
         {
             "format": 1,
+            "pair": pair,
             "maps": table.attrs["maps"],
             "searches": table.attrs["searches"],
             "differences": differences.to_dict("records"),
             "weights": spread.to_dict("records"),
         },
     )
+
+
+def _furthest_pair(run: Run) -> list[int]:
+    """The two classes furthest apart in the first moment to activate."""
+    leader = (run.summary["activations"] or run.summary["moments"])[0]
+    by_class = run.moments.query("split == 'train'").groupby("label")
+    rising = by_class[column(leader["filter"], leader["order"])].mean().argsort()
+    return sorted(rising.iloc[[0, -1]].tolist())
 
 
 def _theory_rows(
@@ -98,11 +107,9 @@ def _standard_error(values: pd.Series, groups: pd.Series) -> float:
     return max(values.sem(), np.sqrt(len(residuals)) * residuals.std() / len(values))
 
 
-def _configurations(
-    run: Run, sample: Sample, by_class: list[pd.DataFrame], training: list[np.ndarray]
-) -> pd.DataFrame:
+def _configurations(run: Run, classes: list[MapSet], by_class: list[pd.DataFrame]) -> pd.DataFrame:
     """The filters share one budget of search and of maps, so that cost does not grow with them."""
-    model, classes = run.summary["model"], sample.classes
+    model = run.summary["model"]
     filters, order = model["filters"], model["order"]
     moments = [rows[columns(filters, order)].to_numpy() for rows in by_class]
     ranked = rank_configurations(
@@ -117,7 +124,7 @@ def _configurations(
         [maps.maps for maps in classes],
         padding=model["padding"],
         groups=[maps.groups for maps in classes],
-        among=training,
+        among=[rows.loc[rows["split"] == "train", "map"].to_numpy() for rows in by_class],
         moments=[values.reshape(-1, filters, order) for values in moments],
         pixels=SAMPLE_PIXELS // filters,
     )

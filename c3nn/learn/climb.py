@@ -1,28 +1,32 @@
 """The ladder of a sample: measure the maps once, fit the steps, judge and locate each order."""
 
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
+from tqdm import tqdm
 
 from c3nn.core.band_powers import Modes
 from c3nn.core.devices import device_name
 from c3nn.core.threads import side_by_side
 from c3nn.files import read_json, write_json
-from c3nn.learn.csv_files import read_table, write_table
+from c3nn.learn.csv_files import named_columns, read_table, write_table
+from c3nn.learn.design import Design
 from c3nn.learn.ladder.basis import find_basis
 from c3nn.learn.ladder.features import Features
 from c3nn.learn.ladder.location import Locator
 from c3nn.learn.ladder.steps import StepFitter, Steps
-from c3nn.learn.ladder.verdicts import judge
+from c3nn.learn.ladder.verdicts import confusion, judge
 from c3nn.learn.predictor import Predictor
 from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Settings
 from c3nn.learn.splits import TEST_FOLD, assign_folds
 from c3nn.learn.typicality import Typicality
+from c3nn.learn.widths import infer
 
 FOLDER = "ladder"  # among an experiment's results
 WILD_MAPS = 2  # at each end of a feature's range
@@ -30,15 +34,21 @@ WILD_MAPS = 2  # at each end of a feature's range
 
 @dataclass(frozen=True)
 class Ladder:
-    """A ladder's `findings` for summary.json, each map's held-out `outputs`, and its model."""
+    """A ladder's `findings` for summary.json, each map's held-out `outputs`, and its model.
+
+    For parameters there is also an `example`: each step's draws for one map.
+    """
 
     findings: dict[str, Any]
     outputs: pd.DataFrame
     predictor: Predictor
+    example: pd.DataFrame | None = None
 
     def save(self, results: Path) -> None:
         write_table(results / FOLDER / "steps.csv", self.outputs)
         self.predictor.save(results / FOLDER)
+        if self.example is not None:
+            write_table(results / FOLDER / "example.csv", self.example)
         write_json(results / FOLDER / "findings.json", {"format": 1, **self.findings})
 
     @classmethod
@@ -62,33 +72,38 @@ def climb(sample: Sample, settings: Settings, *, cross_validate: bool = True) ->
 
     fitter = StepFitter(sample, values, features.columns, folds, settings)
     steps = fitter.steps()
-    orders = judge(sample, steps.test, folds, settings)
-    filters = _locate(orders, features, fitter, steps, settings.model.size)
-
-    def score(outputs: np.ndarray) -> float:
-        return float(sample.likelihood.score(outputs[-1, known], sample.targets[known]))
-
-    accuracy = {"train": score(steps.fitted), "validation": score(steps.validation)}
-    findings = {
+    table = {"label": sample.labels, "map": sample.positions, "group": sample.groups, "fold": folds}
+    if isinstance(sample, Design):
+        orders, findings, columns, example, posterior = infer(sample, steps.test, folds, settings)
+        table |= columns
+    else:
+        orders, example, posterior = judge(sample, steps.test, folds, settings), None, None
+        findings = {
+            "accuracy": _fitted_accuracy(sample, steps, known) | {"test": orders[-1]["accuracy"]}
+        }
+        findings["confusion"] = confusion(sample, steps.test[-1], folds)
+        if len(sample.classes) > 2:
+            findings["pairs"] = _pairs(sample, values, features, folds, settings)
+        for order, outputs in enumerate(steps.test, start=1):
+            table |= named_columns(f"step_{order}", outputs)
+    findings |= {
         "orders": orders,
-        "accuracy": accuracy | {"test": orders[-1]["accuracy"]},
         "folds": int(folds.max()) + 1 if cross_validate else None,
         "test_groups": len(set(sample.groups if cross_validate else sample.groups[sample.test])),
         "device": device_name(),
     }
-    table = {"label": sample.labels, "map": sample.positions, "group": sample.groups, "fold": folds}
-    table |= {f"step_{order}": each for order, each in enumerate(steps.test, start=1)}
     predictor = Predictor(
-        classes=[each.name for each in sample.classes],
+        classes=[] if posterior else [each.name for each in sample.classes],
         model=settings.model,
         window=sample.window,
         conditioning=sample.conditioning,
-        weights=filters,
+        weights=_locate(orders, features, fitter, steps, settings.model.size),
         head=steps.head,
         basis=features.basis,
         typicality=typicality,
+        posterior=posterior,
     )
-    return Ladder(findings, pd.DataFrame(table), predictor)
+    return Ladder(findings, pd.DataFrame(table), predictor, example)
 
 
 def features_for(sample: Sample, settings: Settings) -> Features:
@@ -101,6 +116,26 @@ def features_for(sample: Sample, settings: Settings) -> Features:
         [torch.from_numpy(sample.read(sample.typical_rows))],
     )
     return Features(basis, modes)
+
+
+def _fitted_accuracy(sample: Sample, steps: Steps, rows: np.ndarray) -> dict[str, float]:
+    return {
+        split: float(sample.likelihood.score(outputs[-1, rows], sample.targets[rows]))
+        for split, outputs in (("train", steps.fitted), ("validation", steps.validation))
+    }
+
+
+def _pairs(
+    sample: Sample, values: np.ndarray, features: Features, folds: np.ndarray, settings: Settings
+) -> list[dict[str, Any]]:
+    """A ladder for each pair of classes: a fit to all may trade one pair's signal for another's."""
+    pairs, found = [*combinations(range(len(sample.classes)), 2)], []
+    for classes in tqdm(pairs, "pairs of classes", leave=False, disable=None):
+        pair, rows = sample.pair(*classes)
+        fitter = StepFitter(pair, values[rows], features.columns, folds[rows], settings)
+        orders = judge(pair, fitter.steps().test, folds[rows], settings, len(pairs))
+        found.append({"classes": [*classes], "orders": orders})
+    return found
 
 
 def _rein_in(values: np.ndarray, rows: np.ndarray) -> None:

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from c3nn.learn.csv_files import read_table, write_table
+from c3nn.learn.csv_files import named_columns, read_columns, read_table, write_table
 from c3nn.learn.fit import fit_filter
 from c3nn.learn.intervals import Bootstrap
+from c3nn.learn.likelihood import likelihood_of_classes
 from c3nn.learn.moment_names import columns
 from c3nn.learn.predictor import Predictor
 from c3nn.learn.results import Run
@@ -32,7 +33,7 @@ METHODS: dict[str, Callable[[Sample, Settings], np.ndarray]] = {
 
 def run_rival(sample: Sample, settings: Settings, method: str, out: Path) -> None:
     """Write each map's logit to `out`, in the order of the rows of moments.csv."""
-    write_table(out, pd.DataFrame({"logit": METHODS[method](sample, settings)}))
+    write_table(out, pd.DataFrame(named_columns("logit", METHODS[method](sample, settings))))
 
 
 def compare_methods(folder: Path, rivals: Mapping[str, Path], settings: Settings) -> pd.DataFrame:
@@ -45,14 +46,14 @@ def compare_methods(folder: Path, rivals: Mapping[str, Path], settings: Settings
     summary, model = run.summary, predictor.model
     moments = run.moments[columns(model.filters, model.order)].to_numpy(float)
     methods = {summary["trainer"]: predictor.head(moments)}
-    methods["ladder"] = run.steps.iloc[:, -1].to_numpy()
-    methods |= {name: read_table(path)["logit"].to_numpy() for name, path in rivals.items()}
+    methods["ladder"] = read_columns(run.steps, f"step_{len(summary['orders'])}")
+    methods |= {name: read_columns(read_table(path), "logit") for name, path in rivals.items()}
 
     test = run.moments[run.moments["split"] == "test"]
     labels, logits = test["label"].to_numpy(), np.stack([*methods.values()])[:, test.index]
     bootstrap = Bootstrap(labels, test["group"].to_numpy(str), settings)
-    scores = predictor.likelihood.score(logits, labels)
-    by_map = predictor.likelihood.scores(logits, labels)
+    likelihood = likelihood_of_classes(len(predictor.classes))
+    scores, by_map = likelihood.score(logits, labels), likelihood.scores(logits, labels)
     table = pd.DataFrame({"experiment": summary["name"], "method": [*methods]})
     for name, means, values, possible in (
         ("test", scores, by_map, (0, 1)),
@@ -63,4 +64,4 @@ def compare_methods(folder: Path, rivals: Mapping[str, Path], settings: Settings
             bootstrap.intervals(means, values, possible) if summary["independent"] else np.nan
         )
     table.loc[0, ["difference", "difference_low", "difference_high"]] = np.nan
-    return table.assign(title=summary["title"], source=summary["source"])
+    return table.assign(title=summary["title"], source=summary["source"], chance=likelihood.chance)

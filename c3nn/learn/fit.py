@@ -52,15 +52,9 @@ class Fit:
         """The filter's moments as they activate, or else the orders that add, lowest first."""
         if self.filter:
             return self.filter.round_two.activations()
-        return [
-            {
-                "order": at["order"],
-                "test_gain": at["gain"],
-                "test_gain_interval": at["gain_interval"],
-            }
-            for at in self.ladder.findings["orders"]
-            if at["adds"]
-        ]
+        names = {"order": "order", "gain": "test_gain", "gain_interval": "test_gain_interval"}
+        adding = [entry for entry in self.ladder.findings["orders"] if entry["adds"]]
+        return [{new: entry[old] for old, new in names.items() if old in entry} for entry in adding]
 
     def summary(self) -> dict[str, Any]:
         """What summary.json says of the maps and the result. A filter needs test maps."""
@@ -72,8 +66,11 @@ class Fit:
             result = path.totals() | {"moments": path.moments()} | trained.choice
         else:  # every map has served in every role
             rows = dict.fromkeys(SPLITS, sample.rows)
-            result = {"accuracy": ladder["accuracy"], "test_interval": orders[-1]["interval"]}
-            result |= {"model": self.settings.model.model_dump() | {"filters": 0}, "trainer": None}
+            result = {"model": self.settings.model.model_dump() | {"filters": 0}, "trainer": None}
+            if posterior := self.predictor.posterior:
+                result["parameters"] = posterior.prior.describe(posterior.names)
+            else:
+                result |= {"accuracy": ladder["accuracy"], "test_interval": orders[-1]["interval"]}
         return {
             "classes": self.predictor.classes,
             "source": " and ".join(sample.sources),

@@ -131,8 +131,8 @@ class GaussNewton(Trainer):
     def _adopt(self, point: Point) -> None:
         """The model holds the point that has validated best."""
         self.model.filter.theta.copy_(self.objective.in_map_units(point.theta))
-        self.model.head.weight.copy_(torch.tensor(point.head.coefficients))
-        self.model.head.bias.fill_(point.head.intercept)
+        self.model.head.weight.copy_(torch.tensor(point.head.coefficients.T))
+        self.model.head.bias.copy_(torch.tensor(point.head.intercept))
 
     def _state(self) -> dict[str, Tensor]:
         return {"theta": torch.tensor(self._next.point.theta)}

@@ -27,10 +27,10 @@ class Head:
     intercept: Any = 0.0
 
     @classmethod
-    def blank(cls, values: np.ndarray) -> Self:
+    def blank(cls, values: np.ndarray, outputs: tuple[int, ...] = ()) -> Self:
         """The head that standardises `values`, and whose coefficients are all 0."""
         mean, scale = mean_and_scale(torch.tensor(values))
-        return cls(mean.numpy(), scale.numpy(), np.zeros(values.shape[1]))
+        return cls(mean.numpy(), scale.numpy(), np.zeros((len(mean), *outputs)), np.zeros(outputs))
 
     def features(self, values: np.ndarray) -> np.ndarray:
         """`values`, standardised."""

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy.linalg import orth
 from torch import Tensor
 
 from c3nn.core.functional import moments, moments_and_slopes
 from c3nn.core.model import C3NN
 from c3nn.learn.head import Head
-from c3nn.learn.path import Lasso
+from c3nn.learn.path import Lasso, by_output, lengths
 from c3nn.learn.sample import Sample
 
 SPARSITY = 0.3  # nats, summed over the maps, that a filter pays for each unit of ‖w‖₁ / ‖w‖₂
@@ -53,21 +54,21 @@ class Objective:
         slopes /= np.where(head.scale > 0, head.scale, np.inf).reshape(*slopes.shape[1:3], 1)
         logits = head.linear(features)
         scores = self.sample.judge(logits, rows, "train")
-        residual, curvature = lasso.derivatives(logits)
-        logit_slopes = _logit_slopes(slopes, features, head.coefficients)
+        (residual, root), sizes = lasso.derivatives(logits), lengths(head.coefficients)
+        betas = head.coefficients.reshape(len(sizes), -1).T
+        logit_slopes = np.stack([_logit_slopes(slopes, features, beta) for beta in betas], axis=1)
 
         # The head follows the filter, so only what it cannot absorb curves the loss.
-        root = np.sqrt(curvature)[:, None]
-        used = np.c_[features[:, head.coefficients != 0], np.ones(len(rows))]
-        absorbed = np.linalg.qr(root * used)[0]
-        left = root * logit_slopes - absorbed @ (absorbed.T @ (root * logit_slopes))
+        absorbed = orth(by_output(np.c_[features[:, sizes > 0], np.ones(len(rows))], root))
+        left = (root @ logit_slopes).reshape(residual.size, -1)
+        left -= absorbed @ (absorbed.T @ left)
 
         penalty, penalty_slopes = self.penalty(theta)
         return Point(
             theta=theta,
             rows=rows,
-            loss=scores["train_loss"] + lasso.last_penalty * abs(head.coefficients).sum() + penalty,
-            gradient=residual @ logit_slopes + penalty_slopes,
+            loss=scores["train_loss"] + lasso.last_penalty * sizes.sum() + penalty,
+            gradient=np.tensordot(residual, logit_slopes) + penalty_slopes,
             curvature=left.T @ left,
             moment_variance=slopes.var(axis=0).sum(axis=1).ravel(),
             head=head,

@@ -40,8 +40,13 @@ class Run:
 
     @cached_property
     def steps(self) -> pd.DataFrame:
-        """Each map's label, group, fold, and held-out logit from every step of the ladder."""
+        """Each map's label, group, fold, and held-out output from every step of the ladder."""
         return read_table(self.folder / "ladder" / "steps.csv")
+
+    @cached_property
+    def example(self) -> pd.DataFrame:
+        """Draws from one held-out map's posterior at each `order`, after `c3nn infer`."""
+        return read_table(self.folder / "ladder" / "example.csv")
 
     @cached_property
     def moments(self) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from c3nn.learn.intervals import Bootstrap
 from c3nn.learn.moment_names import columns
-from c3nn.learn.path import Lasso, Solution
+from c3nn.learn.path import Lasso, Solution, lengths
 from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Architecture, Settings
 from c3nn.learn.splits import SPLITS
@@ -27,9 +27,13 @@ class RoundTwo:
         self.splits = [split for split in SPLITS if split in sample.splits]
 
     def table(self) -> pd.DataFrame:
-        """A row for each λ: the head and its accuracies."""
+        """A row for each λ: the head and its accuracies. Of many classes' heads, the lengths."""
         names = ["lambda", "intercept", *columns(self.model.filters, self.model.order)]
-        rows = [[at.penalty, at.head.intercept, *at.head.coefficients] for at in self.path]
+        heads = [np.concatenate([[at.head.intercept], at.head.coefficients]) for at in self.path]
+        rows = [
+            [at.penalty, *(head if head.ndim == 1 else lengths(head))]
+            for at, head in zip(self.path, heads, strict=True)
+        ]
         scores = {f"{split}_accuracy": self._scores(self.path, split)[0] for split in self.splits}
         return pd.DataFrame(rows, columns=names).assign(**scores)
 

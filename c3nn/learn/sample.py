@@ -1,18 +1,20 @@
 """All that is learned from, checked and built once."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from itertools import chain
 from math import prod
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from c3nn.errors import InputError
-from c3nn.learn.likelihood import balance, likelihood_of_classes
+from c3nn.learn.likelihood import Likelihood, balance, likelihood_of_classes
 from c3nn.learn.settings import Settings
-from c3nn.learn.splits import SPLITS, assign_splits
+from c3nn.learn.splits import assign_splits
 from c3nn.learn.streaming import Measure, Piece, cut_pieces, load_ahead, measure_pieces
 from c3nn.limits import check_fit, check_map
 from c3nn.maps.conditioning import Conditioning, are_periodic, rounding_variance
@@ -51,7 +53,7 @@ class Sample:
     """
 
     def __init__(self, classes: Sequence[MapSet], settings: Settings, test: bool = True) -> None:
-        self.likelihood = likelihood_of_classes(len(classes))
+        self.likelihood = self._likelihood(classes)
         check_map(classes[0].label, classes[0].maps.shape[1:])
         self.classes, self.window = comparable(*classes)
         if settings.trainer:
@@ -62,13 +64,13 @@ class Sample:
         self.groups = np.concatenate([each.groups for each in classes]).astype(str)
         self.rows = np.arange(len(self.labels))
         self.related = self._merge_related(classes)
+        self._check_groups()
         merged = " (whose maps share pixels, and so share groups)" * bool(self.related)
         names = [each.label + merged for each in classes]
         self.splits = assign_splits(
             self.labels, self.groups, names, settings.split, settings.seed, test=test
         )
         self.sources = list(dict.fromkeys(each.source for each in classes))
-        self.train, self.validation, self.test = (self.rows[self.splits == s] for s in SPLITS)
 
         few = max(min(TYPICAL_MAPS, TYPICAL_PIXELS // prod(self.window.shape)), len(classes))
         self.typical_rows = self.some_training_rows(few, settings.seed)
@@ -80,6 +82,10 @@ class Sample:
         ]
         if settings.min_scale:  # theory knows nothing of the cut
             self.classes = [replace(each, statistics=None) for each in self.classes]
+
+    train = property(lambda self: np.flatnonzero(self.splits == "train"))
+    validation = property(lambda self: np.flatnonzero(self.splits == "validation"))
+    test = property(lambda self: np.flatnonzero(self.splits == "test"))
 
     def read(self, rows: np.ndarray) -> np.ndarray:
         """The maps in a few `rows`, which must rise, as float32."""
@@ -128,6 +134,28 @@ class Sample:
             return pixels @ pixels.mT / pixels.shape[2]
 
         return self.measure(products, self.some_training_rows(64, seed=0)).mean(dim=0)
+
+    def with_splits(self, splits: np.ndarray) -> Self:
+        """The same maps, shared out anew."""
+        other = copy(self)
+        other.splits = splits
+        return other
+
+    def pair(self, first: int, second: int) -> tuple[Self, np.ndarray]:
+        """The sample of two of the classes, with the same splits, and its rows in this one."""
+        rows = np.flatnonzero(np.isin(self.labels, (first, second)))
+        pair = self.with_splits(self.splits[rows])
+        pair.classes = [self.classes[first], self.classes[second]]
+        pair.likelihood, pair.rows = likelihood_of_classes(2), np.arange(len(rows))
+        pair.targets = pair.labels = (self.labels[rows] == second).astype(int)
+        pair.positions, pair.groups = self.positions[rows], self.groups[rows]
+        return pair, rows
+
+    def _likelihood(self, classes: Sequence[MapSet]) -> Likelihood:
+        return likelihood_of_classes(len(classes))
+
+    def _check_groups(self) -> None:
+        """Any that can be split will do."""
 
     def _merge_related(self, classes: Sequence[MapSet]) -> int:
         """Put maps that share pixels in one group, and count those that were not in it yet."""

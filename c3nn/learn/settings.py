@@ -115,15 +115,15 @@ class Settings(Strict):
         return self
 
 
-def settings_from_options(*, trials: int, **options: Any) -> Settings:
-    """Settings from the flat options of `c3nn fit` and the estimator.
+def settings_from_options(*, trials: int = 0, filters: int = 0, **options: Any) -> Settings:
+    """Settings from the flat options of the commands and the estimators.
 
     With no `filters` and no `trials` there is only the ladder. Without trials, filters are trained
     by Gauss-Newton.
     """
-    trainer = "gauss_newton" if options["filters"] else None
-    options["filters"] = options["filters"] or 1
-    model = {name: options.pop(name) for name in Architecture.model_fields}
+    trainer = "gauss_newton" if filters else None
+    options["filters"] = filters or 1
+    model = {name: options.pop(name) for name in Architecture.model_fields if name in options}
     tuning = {"trials": trials} if trials else {"trainer": trainer}
     try:
         return Settings.model_validate({"model": model, **tuning, **options})

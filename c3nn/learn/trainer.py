@@ -2,6 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
+from math import prod
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,9 @@ def new_model(sample: Sample, model: Architecture, seed: int, basis: Path | None
     """A model at its seeded random start. `basis` is a folder of bases exported from escnn."""
     generator = torch.Generator().manual_seed(int(stream(seed, "start").integers(2**62)))
     rings = None if basis is None else np.load(basis / f"basis_{model.size}.npy")
-    network = C3NN(sample.window.shape[0], **model.model_dump(), basis=rings, generator=generator)
+    shape = model.model_dump()
+    shape["outputs"] = prod(sample.likelihood.shape)
+    network = C3NN(sample.window.shape[0], **shape, basis=rings, generator=generator)
     return network.to(best_device())
 
 

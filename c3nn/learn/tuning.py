@@ -104,7 +104,7 @@ def score(training: PaperTrainer) -> dict[str, float]:
     # A mild penalty, so that separable maps do not give an overconfident head.
     head = Lasso.on_rows(sample, moments, rows).solve(0.5 / len(rows)).head
     scores = sample.validate(head(moments[np.isin(rows, sample.validation)]))
-    scores["validation_loss"] += moments.shape[1] / (2 * len(rows))
+    scores["validation_loss"] += moments.shape[1] * (len(sample.classes) - 1) / (2 * len(rows))
     return scores
 
 

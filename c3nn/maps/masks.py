@@ -64,14 +64,7 @@ def through_window(maps: Maps, window: Window, name: str) -> Maps:
     """New `maps` under a model's masks: each gets the smallest that hides its own holes."""
     if not window.masks:
         return maps
-    stored = [np.frombuffer(mask, np.uint8) for mask in dict.fromkeys(window.masks)]
-    stored.sort(key=lambda mask: np.bitwise_count(mask).sum())
-
-    @cache
-    def hiding(mask: bytes) -> bytes | None:
-        holes = np.frombuffer(mask, np.uint8)
-        return next((each.tobytes() for each in stored if not (holes & ~each).any()), None)
-
+    hiding = hiding_mask(window)
     given = own = _read_masks(maps)
     if isinstance(maps, Unfilled):  # fill that no mask hides stays, and makes its map untypical
         own = _read_masks(maps := maps.maps)
@@ -83,6 +76,20 @@ def through_window(maps: Maps, window: Window, name: str) -> Maps:
         )
     masks = tuple(filter(None, chosen))
     return maps if chosen == own else Masked(maps, replace(window, masks=masks).holes)
+
+
+def hiding_mask(window: Window) -> Callable[[bytes], bytes | None]:
+    """For a packed mask, the smallest of the `window`'s that hides all its holes, if any does."""
+    masks = dict.fromkeys(window.masks or [Window.pack(np.zeros(window.shape, bool))])
+    stored = [np.frombuffer(mask, np.uint8) for mask in masks]
+    stored.sort(key=lambda mask: np.bitwise_count(mask).sum())
+
+    @cache
+    def hiding(mask: bytes) -> bytes | None:
+        holes = np.frombuffer(mask, np.uint8)
+        return next((each.tobytes() for each in stored if not (holes & ~each).any()), None)
+
+    return hiding
 
 
 def each_map(maps: Maps, doing: str) -> Iterator[np.ndarray]:

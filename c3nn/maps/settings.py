@@ -103,6 +103,11 @@ class Catalog(Strict):
 
     @model_validator(mode="after")
     def _sources_can_be_observed(self) -> Self:
+        for name, source in self.sources.items():
+            try:
+                source.check_ingredients(self.recipe(name))
+            except ValueError as error:
+                raise ValueError(f"sources.{name}.{error}") from None
         for name, dataset in self.datasets.items():
             recipe, observation = self.recipe(dataset.source), self.observation(name)
             recipe.source.check(observation)

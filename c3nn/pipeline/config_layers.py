@@ -15,7 +15,7 @@ from c3nn.sources.source import KINDS
 
 # The keys of `defaults`, each with the fields that fall back on a top-level key.
 _TOP_LEVEL_KEYS = {name: kind.top_level_keys for name, kind in KINDS.items()}
-_TOP_LEVEL_KEYS |= {"dataset": {}, "experiment": {"seed": "seed"}}
+_TOP_LEVEL_KEYS |= {"dataset": {}, "experiment": {"seed": "seed"}, "inference": {"seed": "seed"}}
 
 
 def load(folder: Path, overrides: Mapping[str, Any], files: Iterable[Path] = ()) -> Config:
@@ -74,7 +74,7 @@ def _merge(below: Any, above: Any) -> Any:
 
 
 def _default_key(section: str, entry: Any) -> str:
-    """Which of the `defaults` an entry takes: its kind's, "dataset" or "experiment"."""
+    """Which of the `defaults` an entry takes: its kind's, or that of its section."""
     if section != "sources":
         return section.removesuffix("s")
     return str(entry.get("kind")) if isinstance(entry, Mapping) else ""
@@ -95,7 +95,7 @@ def _with_defaults(written: Mapping[str, Any]) -> dict[str, Any]:
         for name, keys in _TOP_LEVEL_KEYS.items()
     }
     defaults = _merge(shared, defaults)
-    for section in ("sources", "datasets", "experiments"):
+    for section in ("sources", "datasets", "experiments", "inferences"):
         if isinstance(entries := written.get(section), Mapping):
             filled[section] = {
                 name: _merge(defaults.get(_default_key(section, entry)), entry)

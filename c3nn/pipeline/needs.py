@@ -61,3 +61,15 @@ def settings(config: Config, name: str) -> dict[str, Any]:
     chosen = config.experiments[name]
     unused = set() if chosen.tuned else {"search", "trials"}
     return chosen.model_dump(mode="json", include=Settings.model_fields.keys() - unused)
+
+
+def inference(config: Config, name: str) -> dict[str, Any]:
+    chosen = config.inferences[name]
+    return {
+        "dataset": dataset(config, chosen.dataset),
+        "settings": chosen.settings.model_dump(mode="json", exclude_unset=True),
+    }
+
+
+def inference_title(config: Config, name: str) -> str:
+    return config.inferences[name].title or name

@@ -20,8 +20,22 @@ def learning_mb(config: Config, name: str) -> int:
 
 
 def ladder_mb(config: Config, name: str) -> int:
+    return _ladder_mb(config, config.experiments[name].classes)
+
+
+def inference_mb(config: Config, name: str) -> int:
+    return _ladder_mb(config, (config.inferences[name].dataset,))
+
+
+def inference_minutes(config: Config, name: str) -> int:
+    """The longest job trains the CNN once for each fold."""
+    maps, pixels = _maps_and_pixels(config, config.inferences[name].dataset)
+    return min(20 + ceil(_MINUTES_PER_GIGAPIXEL * 20 * maps * pixels / 1e9), _LONGEST_MINUTES)
+
+
+def _ladder_mb(config: Config, datasets: tuple[str, ...]) -> int:
     """Besides the libraries: the folds' products, and a few copies of every map's features."""
-    maps = sum(_maps_and_pixels(config, each)[0] for each in config.experiments[name].classes)
+    maps = sum(_maps_and_pixels(config, each)[0] for each in datasets)
     return 4000 + ceil(0.06 * maps)
 
 

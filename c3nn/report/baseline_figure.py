@@ -1,5 +1,6 @@
 """The ladder and both trainers of the paper's filter, beside their rivals."""
 
+import numpy as np
 import pandas as pd
 
 from c3nn.report.style import FAINT, INK, Plot, headed, logarithmic, styled, wrapped
@@ -22,7 +23,8 @@ def plot_baselines(table: pd.DataFrame) -> Plot:
     grid = figure.subplots(len(experiments), 3, sharex="col", sharey="row", squeeze=False)
     for (accuracy, difference, time), (_, rows) in zip(grid, experiments, strict=True):
         places = range(len(rows))
-        for axes, name, neutral in ((accuracy, "test", 50), (difference, "difference", 0)):
+        chance = 100 * np.mean(rows.get("chance", 0.5))
+        for axes, name, neutral in ((accuracy, "test", chance), (difference, "difference", 0)):
             axes.axvline(neutral, color=FAINT, linewidth=0.8)
             axes.hlines(places, 100 * rows[f"{name}_low"], 100 * rows[f"{name}_high"], color=INK)
             axes.plot(100 * rows[name], places, "o", color=INK, markersize=5)

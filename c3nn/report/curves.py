@@ -67,7 +67,7 @@ def plot_path(path: pd.DataFrame, summary: Summary) -> Plot:
         # Nearly equal moments of different filters end in coefficients that dwarf the first ones.
         upper.set_yscale("symlog", linthresh=0.1)
         upper.yaxis.set_major_formatter("{x:g}")
-    upper.set_ylabel("β [per standard deviation]")
+    upper.set_ylabel(f"{'β' if len(summary['classes']) == 2 else '|β|'} [per standard deviation]")
     lower.set(xlabel="1/λ", ylabel="Accuracy [%]")
     logarithmic(lower)
     return figure

@@ -1,16 +1,16 @@
-"""How the two classes' moments are distributed: corner plots and decision boundaries."""
+"""How the classes' moments are distributed: corner plots and decision boundaries."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from c3nn.learn.moment_names import column
 from c3nn.learn.results import Run
+from c3nn.report.clouds import draw_cloud
 from c3nn.report.experiment import Summary
 from c3nn.report.style import (
     CLASS_COLOURS,
@@ -28,7 +28,7 @@ from c3nn.report.style import (
 
 Moment = dict[str, Any]
 
-_CORNER_MOMENTS, _BOUNDARIES, FEWEST_FOR_CONTOURS = 4, 4, 150
+_CORNER_MOMENTS, _BOUNDARIES = 4, 4
 _STAR: Look = {"marker": "*", "markersize": 13, "markeredgecolor": "white", "linestyle": ""}
 
 
@@ -50,8 +50,8 @@ def plot_corner(
     grid = figure.add_gridspec(len(shown), len(shown))
     for i, j in np.transpose(np.tril_indices(len(shown))).tolist():
         axes = figure.add_subplot(grid[i, j], xlim=limits[j])
-        for label, colour in enumerate(CLASS_COLOURS):
-            own = values[labels == label]
+        for label in range(len(stars)):
+            own, (colour, dashes, _) = values[labels == label], _look(label)
             if i == j:
                 heights, edges = np.histogram(
                     own[:, i], int(np.clip(len(own) ** 0.5, 8, 50)), limits[i]
@@ -60,11 +60,11 @@ def plot_corner(
                     heights / heights.max(initial=1),
                     edges,
                     color=colour,
-                    linestyle=line_style(label),
+                    linestyle=dashes,
                 )
-                axes.plot(stars[label, i], 0.12 + 0.16 * label, color=colour, **_STAR)
+                axes.plot(stars[label, i], 0.12 + 0.32 * label / len(stars), color=colour, **_STAR)
             else:
-                _cloud(axes, own[:, [j, i]], label)
+                draw_cloud(axes, own[:, [j, i]], *_look(label))
                 axes.plot(*stars[label, [j, i]], color=colour, zorder=5, **_STAR)
         axes.locator_params(nbins=3)
         axes.tick_params(labelbottom=i == len(shown) - 1, labelleft=j == 0)
@@ -96,12 +96,16 @@ def plot_figure9(runs: Sequence[Run]) -> Plot:
     figure = Plot(6 * columns, 0.8 + 3.8 * rows)
     for number, run in enumerate(runs, 1):
         axes = figure.add_subplot(rows, columns, number, title=wrapped(run.summary["title"], 50))
-        if len(run.summary["moments"]) > 1:
+        if has_boundary(run.summary):
             _boundaries(axes, run.moments, run.path, run.summary)
         else:
-            axes.text(0.5, 0.5, "One moment spans no plane", ha="center")
+            axes.text(0.5, 0.5, "A boundary needs two classes and two moments", ha="center")
             axes.set_axis_off()
     return figure
+
+
+def has_boundary(summary: Summary) -> bool:
+    return len(summary["moments"]) > 1 and len(summary["classes"]) == 2
 
 
 def _boundaries(axes: Axes, moments: pd.DataFrame, path: pd.DataFrame, summary: Summary) -> None:
@@ -111,7 +115,7 @@ def _boundaries(axes: Axes, moments: pd.DataFrame, path: pd.DataFrame, summary: 
     values = (values - means) / np.where(scales > 0, scales, 1)
     plane = values[:, :2]
     for label in (0, 1):
-        _cloud(axes, plane[labels == label], label)
+        draw_cloud(axes, plane[labels == label], *_look(label))
     axes.set(xlim=_limits(labels, plane[:, 0]), ylim=_limits(labels, plane[:, 1]))
     for axis, m in zip((axes.xaxis, axes.yaxis), everything, strict=False):
         axis.set_label_text(
@@ -145,26 +149,9 @@ def _boundaries(axes: Axes, moments: pd.DataFrame, path: pd.DataFrame, summary: 
     axes.legend(*zip(*key, strict=True), loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def _cloud(axes: Axes, points: np.ndarray, label: int) -> None:
-    """Contours that hold 68% and 95% of the points, or the points if they are few or in a line."""
-    colour, centred = CLASS_COLOURS[label], points - points.mean(0)
-    _, spreads, directions = np.linalg.svd(centred / np.sqrt(len(points)), full_matrices=False)
-    if len(points) < FEWEST_FOR_CONTOURS or spreads[1] <= 1e-6 * spreads[0]:
-        axes.plot(*points[:2000].T, "o+"[label], color=colour, markersize=3 + label, alpha=0.6)
-        return
-    # Smoothing along the cloud's own axes keeps a thin, tilted one thin.
-    edges = np.linspace(-5, 5, 81)
-    density = np.histogramdd(centred @ directions.T / spreads, [edges, edges])[0]
-    density = scipy.ndimage.gaussian_filter(density, 6.5 * len(points) ** (-1 / 6))
-    ranked = np.sort(density, axis=None)[::-1]
-    levels = np.unique(
-        ranked[np.searchsorted(ranked.cumsum(), np.array([0.95, 0.68]) * ranked.sum())]
-    )
-    centres = (edges[1:] + edges[:-1]) / 2
-    grid = np.stack(np.meshgrid(centres, centres, indexing="ij"), -1)
-    x, y = np.moveaxis((grid * spreads) @ directions + points.mean(0), -1, 0)
-    axes.contourf(x, y, density, [levels[-1], np.inf], colors=colour, alpha=0.25)
-    axes.contour(x, y, density, levels, colors=colour, linestyles=line_style(label), linewidths=1)
+def _look(label: int) -> tuple[str, Any, str]:
+    """A class's colour, dashes and marker."""
+    return CLASS_COLOURS[label % len(CLASS_COLOURS)], line_style(label), "o+x^s"[label % 5]
 
 
 def _leading(summary: Summary) -> list[Moment]:
@@ -189,8 +176,8 @@ def _predicted(theory: pd.DataFrame | None, name: str, moment: Moment) -> float:
 
 
 def _limits(labels: np.ndarray, values: np.ndarray, stars: Any = ()) -> tuple[float, float]:
-    """A range that holds the bulk of both classes and the stars, whatever the outliers."""
-    bulk = [np.quantile(values[labels == label], [0.005, 0.995]) for label in (0, 1)]
+    """A range that holds the bulk of all classes and the stars, whatever the outliers."""
+    bulk = [np.quantile(values[labels == label], [0.005, 0.995]) for label in np.unique(labels)]
     ends = np.concatenate([*bulk, stars])
     low, high = np.nanmin(ends), np.nanmax(ends)
     margin = 0.1 * (high - low) or 1
@@ -205,7 +192,7 @@ def _with_unit(moment: Moment, summary: Summary, exponent: int) -> str:
 
 
 def _class_key(summary: Summary) -> list[tuple[Any, str]]:
-    looks = zip(CLASS_COLOURS, map(line_style, (0, 1)), "o+", summary["classes"], strict=True)
+    looks = ((*_look(label), name) for label, name in enumerate(summary["classes"]))
     return [
         (
             Line2D([], [], color=colour, linestyle=dashes, marker=marker, markersize=4),

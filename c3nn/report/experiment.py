@@ -59,7 +59,13 @@ def interval(summary: Summary, bounds: list[float] | None) -> tuple[float, float
     return (bounds[0], bounds[1]) if bounds and has_intervals(summary) else (np.nan, np.nan)
 
 
+def chance(summary: Summary) -> float:
+    """The accuracy of a guess."""
+    return 1 / len(summary["classes"])
+
+
 def at_chance(summary: Summary) -> bool:
     """Whether the test maps fail to show that the classes are told apart."""
     low, _ = interval(summary, summary["test_interval"])
-    return bool(low <= 0.5 or summary["accuracy"]["test"] <= 0.5 or not summary["activations"])
+    guess = chance(summary)
+    return bool(low <= guess or summary["accuracy"]["test"] <= guess or not summary["activations"])

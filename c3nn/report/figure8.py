@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from c3nn.report import paper
-from c3nn.report.experiment import Summary, at_chance, has_intervals, interval
+from c3nn.report.experiment import Summary, at_chance, chance, has_intervals, interval
 from c3nn.report.style import FAINT, INK, ORDER_COLOURS, Look, Plot, headed, legend, styled, wrapped
 
 # A row's lanes, as distances below its centre.
@@ -37,7 +37,9 @@ def figure8_table(summaries: Sequence[Summary]) -> pd.DataFrame:
         for step, activation in enumerate(summary["activations"], 1):
             low, high = interval(summary, activation["test_gain_interval"])
             share = (
-                np.nan if at_chance(summary) else activation["test_gain"] / (accuracy["test"] - 0.5)
+                np.nan
+                if at_chance(summary)
+                else activation["test_gain"] / (accuracy["test"] - chance(summary))
             )
             rows.append(
                 {
@@ -88,7 +90,7 @@ def plot_figure8(summaries: Sequence[Summary]) -> Plot:
     segments = []
     for row, summary in enumerate(summaries):
         accuracy = summary["accuracy"]
-        segments += _bar(left, row, summary, start=50, scale=100)
+        segments += _bar(left, row, summary, start=100 * chance(summary), scale=100)
         left.plot(
             100 * np.array(interval(summary, summary["test_interval"])),
             [row + _TOTALS] * 2,
@@ -111,16 +113,19 @@ def plot_figure8(summaries: Sequence[Summary]) -> Plot:
                 color="#555555",
             )
         else:
-            segments += _bar(right, row, summary, start=0, scale=100 / (accuracy["test"] - 0.5))
+            segments += _bar(
+                right, row, summary, start=0, scale=100 / (accuracy["test"] - chance(summary))
+            )
 
     sources = list(dict.fromkeys(summary["source"] for summary in summaries))
     labels = [_row_label(summary, with_source=len(sources) > 1) for summary in summaries]
     left.set_yticks(range(len(summaries)), labels)
     left.set(xlabel="Test accuracy [%]", ylim=(len(summaries) - 0.5, -0.6))
-    right.set(xlabel="Share of the test accuracy above 50% [%]")
+    right.set(xlabel="Share of the test accuracy above chance [%]")
     right.update_datalim([(0, 0), (100, 0)])
-    for axes, start in ((left, 50), (right, 0)):
-        axes.axvline(start, color=FAINT, linewidth=0.8)
+    for axes, starts in ((left, {100 * chance(each) for each in summaries}), (right, {0})):
+        for start in starts:
+            axes.axvline(start, color=FAINT, linewidth=0.8)
         axes.use_sticky_edges = False
         axes.margins(x=0.02)
         axes.grid(axis="x", color="#EEEEEE")

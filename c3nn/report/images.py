@@ -45,7 +45,7 @@ def plot_maps(maps: np.ndarray, names: Sequence[str], pixel_arcmin: float | None
     # Only a very long map is stretched.
     aspect = float(np.clip(height / width, 0.25, 2))
     if channels == 1:
-        figure = Plot(7, 1.1 + 2.7 * aspect)
+        figure = Plot(max(7, 2.4 * classes), 1.1 + 2.7 * aspect)
         panels = figure.subplots(1, classes, sharex=True, sharey=True, squeeze=False).T
     else:
         side = 1.9 if channels < 4 else 1.45

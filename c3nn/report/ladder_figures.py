@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from c3nn.report.experiment import Summary
+from c3nn.report.experiment import Summary, chance
 from c3nn.report.style import (
     FAINT,
     INK,
@@ -52,16 +52,15 @@ def plot_orders(summaries: Sequence[Summary]) -> Plot:
     figure = Plot(10, 1.6 + 0.19 * starts[-1])
     left, right = figure.subplots(1, 2, sharey=True)
     colours = table["order"].map(ORDER_COLOURS)
-    for axes, name, start in (
-        (left, "accuracy", 100 / len(summaries[0]["classes"])),
-        (right, "gain", 0),
-    ):
+    guess = np.repeat([100 * chance(each) for each in summaries], np.diff(starts) - 1)
+    for axes, name, start in ((left, "accuracy", guess), (right, "gain", 0 * guess)):
         faces = colours.where(table["adds"], "white")
         axes.barh(places, 100 * table[name] - start, 0.8, start, color=faces, edgecolor=colours)
         axes.hlines(
             places, 100 * table[f"{name}_low"], 100 * table[f"{name}_high"], INK, linewidth=1
         )
-        axes.axvline(start, color=FAINT, linewidth=0.8)
+        for each in np.unique(start):
+            axes.axvline(each, color=FAINT, linewidth=0.8)
         axes.grid(axis="x", color="#EEEEEE")
         axes.set_axisbelow(True)
         axes.tick_params(which="both", left=False)
@@ -78,6 +77,24 @@ def plot_orders(summaries: Sequence[Summary]) -> Plot:
         (Line2D([], [], color=INK, linewidth=1), "95% interval"),
     ]
     legend(figure, key)
+    return figure
+
+
+@styled
+def plot_confusion(summary: Summary) -> Plot:
+    """What the ladder's top step takes the held-out maps of each class for."""
+    counts, names = np.array(summary["ladder"]["confusion"]), summary["classes"]
+    shares, side = 100 * counts / counts.sum(axis=1, keepdims=True), 0.55 * len(names)
+    figure = Plot(4.5 + side, 2.5 + side)
+    axes = figure.subplots()
+    axes.imshow(shares, "Blues", vmin=0, vmax=100)
+    for (row, column), share in np.ndenumerate(shares):
+        colour = "white" if share > 55 else INK
+        axes.text(column, row, f"{share:.0f}%", ha="center", va="center", color=colour)
+    labels = [wrapped(name, 20) for name in names]
+    axes.set_xticks(range(len(names)), labels, rotation=30, ha="right")
+    axes.set_yticks(range(len(names)), labels)
+    axes.set(xlabel="Taken for", ylabel="True class")
     return figure
 
 

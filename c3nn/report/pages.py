@@ -12,9 +12,11 @@ import pandas as pd
 from c3nn.files import whole
 from c3nn.interpret.configurations import SHAPES
 from c3nn.report import summary_tables
-from c3nn.report.distributions import FEWEST_FOR_CONTOURS
+from c3nn.report.clouds import FEWEST_FOR_CONTOURS
 from c3nn.report.experiment import Experiment, Summary, has_intervals
 from c3nn.report.ladder_figures import orders_table
+from c3nn.report.ladder_sentences import pair_findings
+from c3nn.report.posterior_figures import widths_table
 from c3nn.report.sentences import cautions, filter_finding, finding, remarks
 
 
@@ -38,6 +40,14 @@ _COLUMNS: dict[str, tuple[str, Any]] = {
     "gain_high": ("to", _points),
     "nats": ("Fall in the loss [nats]", "{:+.3f}".format),
     "adds": ("Adds", lambda adds: "yes" if adds else "no"),
+    "width": ("Rms error", None),
+    "width_low": ("Interval from", None),
+    "width_high": ("to", None),
+    "tightening": ("Below the step before by", _PERCENT),
+    "tightening_low": ("Interval from", _PERCENT),
+    "tightening_high": ("to", _PERCENT),
+    "within_68": ("Truth in the 68% interval", _PERCENT),
+    "within_95": ("in the 95%", _PERCENT),
     "test_low": ("Interval from", _PERCENT),
     "test_high": ("to", _PERCENT),
     "paper_validation": ("The paper's validation", _PERCENT),
@@ -85,19 +95,18 @@ def write_page(path: Path, template: str, **values: Any) -> None:
 def section(experiment: Experiment) -> dict[str, Any]:
     """What the templates show of one experiment."""
     summary = experiment.summary
-    orders = (
-        orders_table([summary]).drop(columns=["experiment", "title", "source"])
-        if "orders" in summary
-        else None
-    )
     shown = {
         "summary": summary,
         "finding": finding(experiment),
         "cautions": cautions(summary),
         "has_intervals": has_intervals(summary),
         "figures": {path.stem: path for path in (experiment.folder / "figures").glob("*.png")},
-        "orders": orders,
     }
+    if "parameters" in summary:
+        shown["widths"] = widths_table(summary)
+    elif "orders" in summary:
+        shown["orders"] = orders_table([summary]).drop(columns=["experiment", "title", "source"])
+        shown["pairs"] = pair_findings(summary)
     return shown | _filter_section(experiment) if summary["trainer"] else shown
 
 

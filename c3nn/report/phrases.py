@@ -45,3 +45,8 @@ def narrowest(shares: pd.Series, least: float) -> tuple[float, float]:
     low, high = np.nonzero(np.triu(held >= least))
     best = np.lexsort((-held[low, high], places[high] - places[low]))[0]
     return places[low[best]], places[high[best]]
+
+
+def listed(words: list[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

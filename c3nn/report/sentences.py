@@ -6,16 +6,28 @@ import pandas as pd
 
 from c3nn.interpret.configurations import sorted_sides
 from c3nn.report.experiment import Experiment, Summary, at_chance, has_intervals, interval
-from c3nn.report.ladder_sentences import ladder_finding
+from c3nn.report.ladder_sentences import ladder_finding, pair_findings
 from c3nn.report.phrases import MEANINGS, lengths, narrowest, order_name, with_interval
+from c3nn.report.posterior_sentences import coverage_cautions, posterior_finding
 
 _FEW_GROUPS = 10
 
 
 def finding(experiment: Experiment) -> str:
-    """Which orders tell the classes apart. A result of format 1 has only its `filter_finding`."""
+    """What each order adds. A result of format 1 has only its `filter_finding`."""
     summary = experiment.summary
+    if "parameters" in summary:
+        return posterior_finding(summary)
     return ladder_finding(summary) if "orders" in summary else filter_finding(experiment)
+
+
+def announcement(experiment: Experiment) -> list[str]:
+    """What a command prints when it has finished."""
+    summary = experiment.summary
+    said = [finding(experiment), *pair_findings(summary)]
+    if summary["trainer"]:
+        said.append(filter_finding(experiment))
+    return said + repairs(summary) + coverage_cautions(summary)
 
 
 def filter_finding(experiment: Experiment) -> str:
@@ -94,7 +106,7 @@ def cautions(summary: Summary) -> list[str]:
         said.append(
             f"The intervals rest on only {groups} test groups, so they are themselves rough."
         )
-    said += repairs(summary)
+    said += repairs(summary) + coverage_cautions(summary)
     if summary["trainer"] and at_chance(summary):
         said.append("The filter's activations and configurations below may be noise.")
     return said
@@ -126,9 +138,16 @@ def _where(experiment: Experiment, moment: dict[str, Any]) -> str:
     shares = _rows(experiment, moment).groupby("separation_pixels")["share"].sum()
     if shares.sum() >= 0.5:
         span = _span(experiment.summary, *narrowest(shares, 0.5))
-        return f", with half or more of its measured difference {span}"
+        return f", with half or more of its measured difference{_between(experiment)} {span}"
     span = _span(experiment.summary, weights["span_low"], weights["span_high"])
     return f", with half or more of its weight {span}"
+
+
+def _between(experiment: Experiment) -> str:
+    """Of more than two classes, those whose difference was shared out."""
+    if len(names := experiment.summary["classes"]) == 2:
+        return ""
+    return " between “{}” and “{}”".format(*(names[n] for n in experiment.interpretation["pair"]))
 
 
 def _span(summary: Summary, low: float, high: float) -> str:

@@ -23,7 +23,7 @@ from c3nn.files import whole
 _ORDER_COLOURS = "#CC79A7 #0072B2 #E69F00 #009E73 #56B4E9 #D55E00 #332288 #999933 #DDCC77 #663300"
 ORDER_COLOURS = dict(enumerate(_ORDER_COLOURS.split(), 1))
 # The classes differ in lightness and in line, not only in hue.
-CLASS_COLOURS = ("#858585", "#661144")
+CLASS_COLOURS = ("#858585", "#661144", "#44AA99", "#332288", "#DDAA33", "#CC6677", "#117733")
 INK, FAINT = "#222222", "#999999"
 
 # Keyword arguments for one of matplotlib's artists.

@@ -34,7 +34,8 @@ def accuracy_table(summaries: Sequence[Summary]) -> pd.DataFrame:
     rows = [
         (
             summary["name"],
-            *summary["classes"],
+            summary["classes"][0],
+            "; ".join(summary["classes"][1:]),
             summary["source"],
             *(summary["accuracy"][split] for split in ("train", "validation", "test")),
             *interval(summary, summary["test_interval"]),

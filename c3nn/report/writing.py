@@ -7,7 +7,15 @@ import pandas as pd
 
 from c3nn.files import whole
 from c3nn.learn.csv_files import write_table
-from c3nn.report import curves, distributions, images, ladder_figures, paper, summary_tables
+from c3nn.report import (
+    curves,
+    distributions,
+    images,
+    ladder_figures,
+    paper,
+    posterior_figures,
+    summary_tables,
+)
 from c3nn.report.experiment import Experiment, Summary, read_summary
 from c3nn.report.figure8 import figure8_table, plot_figure8
 from c3nn.report.pages import overview, section, write_page
@@ -26,7 +34,8 @@ def experiment_report(folder: Path) -> None:
             path.unlink(missing_ok=True)
         else:
             save_png(headed(figure, heading), path)
-    write_page(folder / "report.html", "experiment.html", experiment=section(experiment))
+    template = "posterior.html" if "parameters" in experiment.summary else "experiment.html"
+    write_page(folder / "report.html", template, experiment=section(experiment))
 
 
 def figure8(folders: Sequence[Path], out: Path) -> None:
@@ -96,11 +105,11 @@ def _rows(summaries: list[Summary]) -> list[Summary]:
 def _figures(experiment: Experiment) -> Iterator[tuple[str, Plot | None]]:
     """Each figure by name, or None where the experiment has nothing to draw in it."""
     summary, arcmin = experiment.summary, experiment.summary["pixel_arcmin"]
-    yield "maps", images.plot_maps(experiment.examples, summary["classes"], arcmin)
+    yield "maps", images.plot_maps(experiment.examples, summary["classes"] or [""], arcmin)
     if "orders" in summary:
         adding = [entry["order"] for entry in summary["orders"] if entry["adds"]]
         drawn, weights = [n for n in adding if 2 <= n <= 4], experiment.ladder_weights
-        yield "orders", ladder_figures.plot_orders([summary])
+        yield from _step_figures(experiment)
         yield "scales", ladder_figures.plot_scales(summary) if set(adding) - {1} else None
         yield (
             "ladder_filters",
@@ -108,6 +117,19 @@ def _figures(experiment: Experiment) -> Iterator[tuple[str, Plot | None]]:
         )
     if summary["trainer"]:
         yield from _filter_figures(experiment)
+
+
+def _step_figures(experiment: Experiment) -> Iterator[tuple[str, Plot]]:
+    summary = experiment.summary
+    if "parameters" in summary:
+        yield "contours", posterior_figures.plot_contours(experiment.example, summary)
+        yield "widths", posterior_figures.plot_widths(summary)
+        yield "recovery", posterior_figures.plot_recovery(experiment.steps, summary)
+        yield "coverage", posterior_figures.plot_coverage(experiment.steps, summary)
+    else:
+        yield "orders", ladder_figures.plot_orders([summary])
+    if len(summary["classes"]) > 2:
+        yield "confusion", ladder_figures.plot_confusion(summary)
 
 
 def _filter_figures(experiment: Experiment) -> Iterator[tuple[str, Plot | None]]:
@@ -118,7 +140,7 @@ def _filter_figures(experiment: Experiment) -> Iterator[tuple[str, Plot | None]]
     )
     moments, path, weights = experiment.moments, experiment.path, experiment.weights
     arcmin = summary["pixel_arcmin"]
-    has_plane, has_shapes = len(summary["moments"]) > 1, (table["filter"] == leading).any()
+    has_plane, has_shapes = distributions.has_boundary(summary), (table["filter"] == leading).any()
     yield "filters", images.plot_filters(weights, arcmin)
     yield "path", curves.plot_path(path, summary)
     yield "gains", curves.plot_gains(summary)

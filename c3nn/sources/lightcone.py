@@ -69,6 +69,6 @@ class Lightcone(SimulatedSkies):
         groups = share(self.skies, self.skies_per_shard, shard)
         return Skies(groups, read, len(weights), self.nside, "lognormal lightcone")
 
-    def statistics(self, prepared: Prepared, observation: Observation) -> FieldStatistics:
+    def statistics(self, prepared: Prepared, observation: Observation) -> FieldStatistics | None:
         xi = observed_correlation(prepared["spectra"], self.nside, observation, self.band_limit)
         return FieldStatistics("other", separations(observation.patches.side), xi)

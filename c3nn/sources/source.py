@@ -15,6 +15,7 @@ from pydantic import NonNegativeInt
 from c3nn.maps.cosmology import Cosmology
 from c3nn.maps.mapset import FieldStatistics
 from c3nn.maps.observing import Observation
+from c3nn.maps.parameters import ParameterTable
 from c3nn.maps.patches import Patches
 from c3nn.maps.redshifts import Redshifts
 from c3nn.maps.unobserved import FlatFields, Skies
@@ -83,6 +84,13 @@ class Source(Strict):
     def check(self, observation: Observation) -> None:
         """Raise ValueError if the maps cannot be observed in this way."""
 
+    def design_size(self) -> tuple[int, int]:
+        """How many parameters and groups its `design` has."""
+        return 0, 0
+
+    def check_ingredients(self, ingredients: Ingredients) -> None:
+        """Raise ValueError if no maps can be made of these."""
+
     def prepare(self, ingredients: Ingredients) -> Prepared:
         """The arrays that all shards share, such as spectra."""
         return {}
@@ -90,6 +98,10 @@ class Source(Strict):
     @abstractmethod
     def open(self, ingredients: Ingredients, prepared: Prepared, shard: int) -> Skies | FlatFields:
         """One shard. What a number stands for must not depend on the sharding."""
+
+    def design(self, ingredients: Ingredients) -> ParameterTable | None:
+        """The parameters of each group, by its number, if they differ from one to the next."""
+        return None
 
     def statistics(self, prepared: Prepared, observation: Observation) -> FieldStatistics | None:
         """What theory knows of the observed maps, if anything."""

@@ -6,12 +6,18 @@ defaults:
   flat_gaussian: {maps: 1500}
   random_sky: {nside: 512, skies: 16, skies_per_shard: 16}
   lightcone: {nside: 512, skies: 20, skies_per_shard: 10}
+  lightcone_design: {nside: 256, skies: 128, skies_per_shard: 8}
   experiment:
     trials: 6
     epochs: 6
     # Smaller batches give these fewer maps half the paper's number of steps in an epoch.
     batch_size: 64
     split: {validation: 0.17, test: 0.3}
+
+# Each sky of the design has its own cosmology, so its maps are coarser than the paper's.
+datasets:
+  design_noiseless: &coarse {smoothing: 20, patches: {side: 100, pixel_arcmin: 12}}
+  design_stage4: *coarse
 
 experiments:
   w0_tuned_order:

@@ -5,6 +5,8 @@ defaults:
   flat_gaussian: {side: 32, maps: 120}
   random_sky: {nside: 64, skies: 6, skies_per_shard: 6}
   lightcone: {nside: 64, skies: 6, skies_per_shard: 6}
+  lightcone_design: {nside: 32, skies: 24, skies_per_shard: 12}
+  inference: {size: 7, order: 3, resamples: 20}
   dataset:
     patches: {side: 32, pixel_arcmin: 36}
   experiment:
@@ -14,6 +16,10 @@ defaults:
     batch_size: 64
     resamples: 20
     split: {validation: 0.25, test: 0.34}
+
+datasets:
+  design_noiseless: &coarse {patches: {side: 12, pixel_arcmin: 100}}
+  design_stage4: *coarse
 
 experiments:
   w0_tuned_size:

@@ -87,8 +87,11 @@ def shards(dataset, suffix):
 
 
 def stores(wildcards):
-    """An experiment's maps. The shards count too: they can change under an unchanged index."""
-    datasets = CONFIG.experiments[wildcards.experiment].classes
+    return store_files(CONFIG.experiments[wildcards.experiment].classes)
+
+
+def store_files(datasets):
+    """The shards count too: they can change under an unchanged index."""
     return {
         "stores": expand(f"{DATASET}/store.json", dataset=datasets),
         "shards": [shard for dataset in datasets for shard in shards(dataset, ".npy")],

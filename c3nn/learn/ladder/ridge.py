@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.linalg import solve_triangular
 
 from c3nn.core.threads import side_by_side
+from c3nn.learn.likelihood import LEAST_ERROR
 
 STRENGTHS = torch.logspace(2, -6, 17, dtype=torch.float64)  # λ, for features of unit variance
 ROWS = 2048  # in one product
@@ -45,11 +46,13 @@ class Ridge:
     projection: Tensor  # root⁻¹ times their products with the targets
 
     @classmethod
-    def constant(cls, training: list[Tensor], held_out: Tensor, targets: int) -> Self:
-        """The fit of the intercept alone."""
+    def constant(
+        cls, training: list[Tensor], held_out: Tensor, targets: int, strength: float = 0
+    ) -> Self:
+        """The fit of the intercept alone, under a ridge of that `strength`."""
         one = len(held_out) - targets - 1
         row = torch.stack([each[one : one + 1, one:] for each in training]).mean(dim=0)
-        root, last = row[:, :1].sqrt(), slice(one + 1, None)
+        root, last = (row[:, :1] + strength).sqrt(), slice(one + 1, None)
         return cls(training, held_out, last, torch.tensor([one]), root, row[:, 1:] / root)
 
     def products(self, rows: Tensor | slice, columns: slice) -> Tensor:
@@ -73,7 +76,7 @@ class Extension:
         self.pull = fit.products(block, fit.targets) - self.overlap.T @ fit.projection
 
     def errors(self) -> Tensor:
-        """The held-out squared error without the block, and then at each of `STRENGTHS`."""
+        """The held-out errors' products (T, T) without the block, and at each of `STRENGTHS`."""
         fit, (values, vectors) = self.fit, torch.linalg.eigh(self.left)
         strengths = torch.cat([torch.tensor([torch.inf]), STRENGTHS])
         shrunk = (vectors.T @ self.pull)[:, None] / (values[:, None] + strengths)[..., None]
@@ -83,7 +86,10 @@ class Extension:
         # The residual is z · (β, −1).
         residual = own.new_zeros(len(fit.held_out), own.shape[1]).index_add_(0, self.columns, own)
         residual[fit.targets] = -torch.eye(self.pull.shape[1]).repeat(1, len(strengths))
-        return (residual * (fit.held_out @ residual)).sum(dim=0).view(len(strengths), -1).sum(dim=1)
+        left, right = (
+            each.unflatten(1, (len(strengths), -1)) for each in (residual, fit.held_out @ residual)
+        )
+        return torch.einsum("fsi,fsj->sij", left, right)
 
     def at(self, strength: Tensor) -> Ridge:
         fit = self.fit
@@ -95,7 +101,11 @@ class Extension:
 
 
 def extend(fits: list[Ridge], block: slice) -> list[Ridge]:
-    """The `fits` with `block` at the strength that their held-out folds prefer, if any helps."""
+    """The `fits` with `block` at the strength that their held-out folds prefer, if any helps.
+
+    They go by the errors' volume, in which a target that is well measured counts like any other.
+    """
     extensions = [Extension(fit, block) for fit in fits]
-    best = int(torch.stack([each.errors() for each in extensions]).sum(dim=0).argmin())
+    errors = torch.stack([each.errors() for each in extensions]).sum(dim=0)
+    best = int(torch.linalg.eigvalsh(errors).clamp(min=LEAST_ERROR).log().sum(dim=1).argmin())
     return [each.at(STRENGTHS[best - 1]) for each in extensions] if best else fits

@@ -22,7 +22,7 @@ LEAST_SCATTER = 1e-5  # features are of order 1, so one that varies less is cons
 
 @dataclass(frozen=True)
 class Steps:
-    """`head` gives every step's output. The others are outputs, (steps, maps), for every map."""
+    """`head` gives every step's output. The others are outputs (steps, maps, …) for every map."""
 
     head: Head
     fitted: np.ndarray  # from the head
@@ -31,7 +31,7 @@ class Steps:
 
 
 class StepFitter:
-    """Fits to the `values` (maps, features) of a `sample`, which it standardises in place.
+    """Fits to the `values` (maps, features) of a `sample`.
 
     `folds` numbers the maps that may be learned from. If none is `TEST_FOLD`, each fold is the
     test of a ladder that is built on the others, and the head is the mean of those ladders.
@@ -87,8 +87,9 @@ class StepFitter:
 
     def _fits(self, products: dict[int, torch.Tensor]) -> Iterator[list[Ridge]]:
         """For each order, a fit without each of these folds."""
+        targets, strength = self.targets.shape[1], self.sample.likelihood.intercept_ridge
         fits = [
-            Ridge.constant([p for p in products.values() if p is not own], own, len(self.targets.T))
+            Ridge.constant([p for p in products.values() if p is not own], own, targets, strength)
             for own in products.values()
         ]
         for order in range(1, self.settings.model.order + 1):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from c3nn.learn.intervals import Bootstrap
-from c3nn.learn.likelihood import balance
+from c3nn.learn.likelihood import balance, likelihood_of_classes
 from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Settings
 from c3nn.learn.splits import TEST_FOLD
@@ -18,14 +18,14 @@ MOST_LOSS = 7.0  # nats, so that no single map decides
 
 
 def judge(
-    sample: Sample, outputs: np.ndarray, folds: np.ndarray, settings: Settings
+    sample: Sample, outputs: np.ndarray, folds: np.ndarray, settings: Settings, tests: int = 1
 ) -> list[dict[str, Any]]:
     """summary.json's `orders`, from each step's `outputs` for maps that it was not fitted to.
 
     Accuracy saturates, so an order adds if it lowers the loss, in a paired test over groups.
+    The odds of a false alarm are shared among so many `tests` of this kind.
     """
-    split = TEST_FOLD in folds
-    rows = np.flatnonzero(folds == TEST_FOLD) if split else sample.rows
+    split, rows = TEST_FOLD in folds, tested(folds)
     likelihood, targets, labels = sample.likelihood, sample.targets[rows], sample.labels[rows]
     inflation = 1 if split else CROSS_VALIDATION_INFLATION
     bootstrap = Bootstrap(labels, sample.groups[rows], settings, inflation)
@@ -43,6 +43,23 @@ def judge(
         "gain_interval": bootstrap.intervals(np.diff(accuracy), np.diff(hits, axis=0), (-1, 1)),
         "nats": nats,
         "nats_interval": bootstrap.intervals(nats, saved, (-MOST_LOSS, MOST_LOSS)),
-        "adds": bootstrap.is_positive(saved, FALSE_ALARMS / len(saved)) & (nats > LEAST_GAIN),
+        "adds": bootstrap.is_positive(saved, FALSE_ALARMS / len(saved) / tests)
+        & (nats > LEAST_GAIN),
     }
     return [{name: each[n].tolist() for name, each in columns.items()} for n in range(len(saved))]
+
+
+def tested(folds: np.ndarray) -> np.ndarray:
+    """The rows on which the steps are judged: the test maps, or else all."""
+    return np.flatnonzero(folds == TEST_FOLD) if TEST_FOLD in folds else np.arange(len(folds))
+
+
+def confusion(sample: Sample, outputs: np.ndarray, folds: np.ndarray) -> list[list[int]]:
+    """How many tested maps of each class (a row) the `outputs` take for each class (a column)."""
+    rows, count = tested(folds), len(sample.classes)
+    taken = likelihood_of_classes(count).predictions(outputs[rows])
+    return (
+        np.bincount(sample.labels[rows] * count + taken, minlength=count**2)
+        .reshape(count, -1)
+        .tolist()
+    )

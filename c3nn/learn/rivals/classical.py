@@ -1,18 +1,21 @@
-"""Two classical summaries of a map, each under a logistic regression. Masked pixels count as 0."""
+"""Classical summaries of a map, each under a ridge regression. Masked pixels count as 0."""
 
 import numpy as np
 import torch
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from torch import Tensor
 from torch.fft import fftfreq, irfft2, rfft2, rfftfreq
 
+from c3nn.core.band_powers import Modes, band_powers
 from c3nn.core.grid import fast_length
+from c3nn.learn.design import Design
 from c3nn.learn.head import Head
 from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Settings
 from c3nn.learn.streaming import Measure
 
 SMOOTHINGS = (0, 1, 2, 4, 8)  # a Gaussian's σ, in pixels
+SPECTRUM_BINS = 16
 _AT_ONCE = 4  # maps whose spectra stay in cache
 
 
@@ -24,6 +27,22 @@ def two_point(sample: Sample, settings: Settings) -> np.ndarray:
 def one_point(sample: Sample, settings: Settings) -> np.ndarray:
     """Each channel's moments at a few smoothings, to the model's order."""
     return _regress(sample, lambda maps: smoothed_moments(maps, settings.model.order))
+
+
+def power_spectrum(sample: Sample, settings: Settings) -> np.ndarray:
+    """Log auto spectra and the channels' correlation coefficients, in logarithmic bins."""
+    modes = Modes(sample.window.shape[1:], sample.conditioning.periodic)
+    edges = np.geomspace(2 * modes.wavenumbers[0], 0.5, SPECTRUM_BINS)
+    counts = np.diff(np.unique([0, *modes.wavenumbers.searchsorted(edges, "right")])).tolist()
+
+    def summarise(maps: Tensor) -> Tensor:
+        powers = band_powers(modes.amplitudes(maps - maps.mean((2, 3), keepdim=True)), counts)
+        autos = powers.diagonal(dim1=2, dim2=3).clamp(min=1e-30)
+        first, second = torch.triu_indices(maps.shape[1], maps.shape[1], offset=1)
+        crosses = powers[..., first, second] / (autos[..., first] * autos[..., second]).sqrt()
+        return torch.cat([autos.log(), crosses], dim=2)
+
+    return _regress(sample, summarise)
 
 
 def binned_correlations(maps: Tensor, reach: int) -> Tensor:
@@ -69,7 +88,7 @@ def smoothed_moments(maps: Tensor, order: int) -> Tensor:
 
 
 def _regress(sample: Sample, summarise: Measure) -> np.ndarray:
-    """Ridge logistic regression on the summaries, at the strength that validates best."""
+    """Ridge regression, logistic for classes, at the strength that validates best."""
     unit = sample.channel_products().diagonal().sqrt().float()[:, None, None]
     unit = unit.where(unit > 0, 1)
     measured = sample.measure(
@@ -77,11 +96,16 @@ def _regress(sample: Sample, summarise: Measure) -> np.ndarray:
     )
     summaries = measured.flatten(1).double().numpy()
     features = Head.blank(summaries[sample.train]).features(summaries)
-    candidates = [
-        LogisticRegression(alpha=strength, class_weight="balanced", solver="newton-cholesky")
-        .fit(features[sample.train], sample.targets[sample.train])
-        .decision_function(features)
-        for strength in np.logspace(3, -5, 17)
-    ]
+    training = features[sample.train], sample.targets[sample.train]
+
+    def outputs(strength: float) -> np.ndarray:
+        if isinstance(sample, Design):
+            return Ridge(strength).fit(*training).predict(features).reshape(sample.targets.shape)
+        model = LogisticRegression(
+            alpha=strength, class_weight="balanced", solver="newton-cholesky"
+        )
+        return model.fit(*training).decision_function(features)
+
+    candidates = [outputs(strength) for strength in np.logspace(3, -5, 17)]
     losses = [sample.validate(each[sample.validation])["validation_loss"] for each in candidates]
     return candidates[np.argmin(losses)]

@@ -1,6 +1,7 @@
 """A small ordinary CNN, with the usual means of training it well."""
 
 from itertools import pairwise
+from math import prod
 
 import numpy as np
 import torch
@@ -21,14 +22,14 @@ PEAK_RATE = 3e-3
 
 
 class PlainCNN(nn.Module):
-    """Strided 3 × 3 convolutions with batch norm and ReLU, averaged over the map: logits (D,).
+    """Strided 3 × 3 convolutions with batch norm and ReLU, averaged over the map.
 
     Redshift bins are strongly correlated, so the channels are first whitened by `covariance`.
     """
 
     whitening: Tensor
 
-    def __init__(self, covariance: Tensor) -> None:
+    def __init__(self, covariance: Tensor, outputs: int) -> None:
         super().__init__()
         variances, axes = torch.linalg.eigh(covariance)
         variances = variances.clamp(min=1e-10 * float(variances.max()))
@@ -43,13 +44,13 @@ class PlainCNN(nn.Module):
         self.first = layers.pop(0)
         # Averages differ little between maps, so they are normalised too.
         head = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.BatchNorm1d(WIDTHS[-1])]
-        self.layers = nn.Sequential(*layers, *head, nn.Linear(WIDTHS[-1], 1))
+        self.layers = nn.Sequential(*layers, *head, nn.Linear(WIDTHS[-1], outputs))
 
     def forward(self, maps: Tensor) -> Tensor:
         maps = maps.contiguous(memory_format=torch.channels_last).nan_to_num()
         # Whitening the first kernel is the same as whitening every map, and far cheaper.
         kernel = torch.einsum("ojyx,jk->okyx", self.first.weight, self.whitening)
-        return self.layers(functional_call(self.first, {"weight": kernel}, maps)).squeeze(1)
+        return self.layers(functional_call(self.first, {"weight": kernel}, maps))
 
 
 def cnn(sample: Sample, settings: Settings) -> np.ndarray:
@@ -57,7 +58,8 @@ def cnn(sample: Sample, settings: Settings) -> np.ndarray:
     rng = stream(settings.seed, "cnn")
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(int(rng.integers(2**62)))
-        network = PlainCNN(sample.channel_products()).to(best_device())
+        network = PlainCNN(sample.channel_products(), prod(sample.likelihood.shape))
+    network.to(best_device())
     steps = -(-len(sample.train) // BATCH)
     epochs = min(EPOCHS, -(-MAPS_SHOWN // len(sample.train)))
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
@@ -67,7 +69,7 @@ def cnn(sample: Sample, settings: Settings) -> np.ndarray:
     def logits(rows: np.ndarray) -> np.ndarray:
         network.eval()
         outputs = sample.measure(lambda maps: torch.cat([*map(network, maps.split(BATCH))]), rows)
-        return outputs.double().numpy()
+        return outputs.view(-1, *sample.likelihood.shape).double().numpy()
 
     kept = []
     for _ in trange(epochs, desc="training", unit="epoch", disable=None):
@@ -76,7 +78,7 @@ def cnn(sample: Sample, settings: Settings) -> np.ndarray:
         for rows, maps in zip(batches, sample.batches(lambda maps: maps, batches), strict=True):
             turns, flip = divmod(int(rng.integers(8)), 2)
             turned = maps.rot90(turns, (2, 3))
-            found = network(turned.flip(3) if flip else turned)
+            found = network(turned.flip(3) if flip else turned).view(-1, *sample.likelihood.shape)
             losses = sample.likelihood.torch_losses(found, sample.targets[rows])
             optimizer.zero_grad()
             (found.new_tensor(weights[rows]) * losses).sum().backward()

@@ -22,7 +22,7 @@ def read_groups(groups: int | Path | None, count: int, maps: Path) -> np.ndarray
     labels = _array_labels(path) if container(path) == "npy" else _text_labels(path, count)
     if len(labels) != count:
         raise InputError(f"{path}: has {len(labels)} labels for the {count} maps of {maps}")
-    return np.array([_plain(label) for label in labels])
+    return np.array([plain_label(label) for label in labels])
 
 
 def _array_labels(path: Path) -> list[str]:
@@ -55,7 +55,7 @@ def _has_header(labels: list[str], count: int) -> bool:
     return not first and (all(rest) or len(rest) == count)
 
 
-def _plain(label: str) -> str:
+def plain_label(label: str) -> str:
     """Spell 7, 007 and 7.000e+00 alike, so that both classes' labels match."""
     try:
         value = Decimal(label)

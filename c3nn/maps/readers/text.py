@@ -74,12 +74,7 @@ def read_numbers(path: Path) -> tuple[list[str] | None, np.ndarray]:
             )
     if len(table) < 2 or len(table[0]) < 2:
         raise InputError(f"{path}: holds no table of at least two rows and two columns of numbers")
-    commas, points = ([r.line for r in body if mark in "".join(r.cells)] for mark in ",.")
-    if commas and points:
-        raise InputError(
-            f"{path}: is ambiguous; line {commas[0]} has a comma in a number and line {points[0]} "
-            "a point, so remove the thousands separators"
-        )
+    check_separators(path, body)
     names = _names(rows[:start], len(table[0]))
     if names is None and _counts_up(body[0].cells):
         raise InputError(
@@ -87,6 +82,16 @@ def read_numbers(path: Path) -> tuple[list[str] | None, np.ndarray]:
             "so give the columns names"
         )
     return names, np.array(table)
+
+
+def check_separators(path: Path, rows: list[Row]) -> None:
+    """Refuse numbers in which a comma may be a decimal one or may mark thousands."""
+    commas, points = ([r.line for r in rows if mark in "".join(r.cells)] for mark in ",.")
+    if commas and points:
+        raise InputError(
+            f"{path}: is ambiguous; line {commas[0]} has a comma in a number and line {points[0]} "
+            "a point, so remove the thousands separators"
+        )
 
 
 def _is_data(row: Row) -> bool:
