@@ -81,8 +81,8 @@ def resolution_caveat(adding: list[dict[str, Any]]) -> list[str]:
     if not (fine := [str(entry["order"]) for entry in adding if _at_pixel_scale(entry)]):
         return []
     return [
-        f"The signal of order {listed(fine)} sits at the pixel scale, so this answer follows the "
-        "maps' resolution; a minimum scale would test that."
+        f"The signal of order{'s' * (len(fine) > 1)} {listed(fine)} sits at the pixel scale, so "
+        "this answer follows the maps' resolution; a minimum scale would test that."
     ]
 
 

@@ -20,13 +20,13 @@ def posterior_finding(summary: Summary) -> str:
         name, place = order_name(entry["order"]).capitalize(), where(summary, entry)
         if entry is adding[0]:
             said.append(f"{name} is the first to constrain the parameters{place}.")
-            said.append(f"It measures {_errors(entry)} from one map.")
+            said.append(f"From one map it measures {_errors(entry, adding[:1])}.")
         else:
             said.append(f"{name} {_tightens(summary, entry)}{place}.")
     if len(adding) < len(orders):
         said.append(f"No other order up to {len(orders)} adds enough to show in these maps.")
     if len(adding) > 1:
-        said.append(f"All orders together measure {_errors(orders[-1])}.")
+        said.append(f"All orders together measure {_errors(orders[-1], adding)}.")
     held = [[own[level] for own in orders[-1]["coverage"].values()] for level in ("68", "95")]
     shares = [" to ".join(dict.fromkeys(f"{each:.0%}" for each in (min(h), max(h)))) for h in held]
     said.append(f"The 68% and 95% intervals hold the truth for {listed(shares)} of held-out maps.")
@@ -49,8 +49,14 @@ def coverage_cautions(summary: Summary) -> list[str]:
     ]
 
 
-def _errors(entry: dict[str, Any]) -> str:
-    return listed([f"{name} to ±{width:#.2g}" for name, width in entry["width"].items()])
+def _errors(entry: dict[str, Any], steps: list[dict[str, Any]]) -> str:
+    """The `entry`'s widths, but for those that none of the `steps` took below the prior's."""
+    measured = [
+        f"{name} to ±{width:#.2g}"
+        for name, width in entry["width"].items()
+        if any(step["tightening_interval"][name][0] > 0 for step in steps)
+    ]
+    return listed(measured) if measured else "no one parameter clearly better than the prior"
 
 
 def _tightens(summary: Summary, entry: dict[str, Any]) -> str:

@@ -10,7 +10,12 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 @pytest.mark.parametrize(
-    ("page", "last_output"), [("python.md", "model/model.json"), ("tutorial.md", "predictions.csv")]
+    ("page", "last_output"),
+    [
+        ("python.md", "model/model.json"),
+        ("tutorial.md", "predictions.csv"),
+        ("inference.md", "chain.txt"),
+    ],
 )
 def test_the_pages_code_runs(page, last_output, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

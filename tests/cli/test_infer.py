@@ -1,4 +1,5 @@
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -43,6 +44,7 @@ def predict(folder, tmp_path, capsys):
 def test_the_report_says_what_each_order_adds(folder):
     summary, page = Run(folder / "out").summary, (folder / "out/report.html").read_text("utf-8")
     assert [entry["order"] for entry in summary["orders"] if entry["adds"]] == [2, 3]
+    assert re.search(r"it measures =amplitude to ±0.0\d+\. ", page)
     assert "Order 3 (triangles) tightens skew ness by" in page
     assert summary["ladder"]["combined"]["maps"] == 5
     drawn = {path.stem for path in (folder / "out/figures").iterdir()}

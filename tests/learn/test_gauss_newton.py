@@ -97,6 +97,25 @@ def test_a_start_keeps_each_filters_largest_weights_in_a_faint_halo():
     assert len(cores_in_halos(THETA, basis, order=1)) == 1
 
 
+def test_a_core_in_a_halo_wins_where_the_signal_is_in_few_pixels(monkeypatch):
+    monkeypatch.setattr(gauss_newton, "START_STEPS", 0)
+    sample = Sample(planted((1, 0, 0), 0.2), SETTINGS)
+    trainer = GaussNewton(sample, new_model(sample, SETTINGS.model, 0, None), SETTINGS)
+    start = trainer._best_start().point
+    assert start.scores["train_accuracy"] > 0.75
+    assert np.sort(start.theta, axis=None)[-3] < 1e-3
+
+
+def test_a_dominant_weight_does_not_leap_beyond_where_the_model_holds():
+    sample, theta = Sample(CLASSES, SETTINGS), np.full((1, 2, 5), 1e-3)
+    theta[0, :, 0] = 1, 0.3
+    objective = Objective(sample, new_model(sample, SETTINGS.model, 0, None).double())
+    step = step_from(objective.at(theta, sample.train), damping=0.1)
+    fall = step.point.loss - objective.at(step.theta, sample.train).loss
+    assert 0.5 < fall / step.promise < 2
+    assert 0.15 < step.theta[0, 1, 0] < 0.6
+
+
 def test_the_report_says_when_the_signal_is_at_one_pixel(tmp_path):
     classes = planted((1, 0, 0), 0.1)
     interpret(Sample(classes, SETTINGS), learn(classes, SETTINGS, tmp_path).folder)

@@ -17,15 +17,20 @@ from planted import field
 from safetensors.numpy import load_file
 from toys import pair, quick
 
+from c3nn.analysis import write_results
 from c3nn.interpret.interpretation import interpret
+from c3nn.learn import inference_contest
 from c3nn.learn.climb import climb
 from c3nn.learn.contest import METHODS, run_rival
+from c3nn.learn.design import Design
 from c3nn.learn.fit import fit
 from c3nn.learn.round_one import round_one
 from c3nn.learn.sample import Sample
 from c3nn.maps import stages
+from c3nn.maps.mapset import MapSet
+from c3nn.maps.parameters import ParameterTable
 from c3nn.maps.settings import Catalog
-from c3nn.pipeline import baselines, snapshot
+from c3nn.pipeline import baselines, inference, snapshot
 from c3nn.report import writing
 from c3nn.revisions import REVISIONS
 
@@ -37,6 +42,7 @@ CHAINS = [
     ["ladder", "tune", "train", "regularize", "interpret", "report_experiment", "figure8"],
 ]
 CHAINS[1] += ["orders", "report_scale", "rival", "baselines", "snapshot"]
+CHAINS += [["infer", "inference_rival", "inference"]]
 
 
 def sketch(file):
@@ -117,6 +123,19 @@ def run_stages(folder):
     yield "baselines"
     snapshot.write(folder, [folder / "figure8.csv"], folder / "snapshot")
     yield "snapshot"
+
+    amplitudes, run = rng.uniform(1, 2, (60, 1)), folder / "inferences/toy"
+    maps = MapSet("", np.float32(amplitudes[..., None, None] * field(rng, 60, 12)), np.arange(60))
+    settings = quick(trainer=None, model={"size": 5, "order": 2})
+    design = Design(maps, ParameterTable(["amplitude"], amplitudes), settings)
+    write_results(design, settings, run / "result", name="toy", title="Toy", provenance={})
+    yield "infer"
+    inference_contest.run_rival(
+        design, settings, "power_spectrum", run / "rivals/power_spectrum.csv"
+    )
+    yield "inference_rival"
+    inference.write(folder, {"toy": settings.model_dump()}, ["power_spectrum"])
+    yield "inference"
 
 
 def test_no_stage_changes_under_its_number(tmp_path):

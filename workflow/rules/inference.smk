@@ -20,7 +20,11 @@ def design_store(wildcards):
 def every_inference(wildcards):
     if not CONFIG.inferences:
         raise SystemExit("The config has no `inferences`: see config/README.md")
-    return expand([*rules.infer.output, *rules.inference_rival.output], inference=CONFIG.inferences, method=INFERENCE_RIVALS)
+    return expand(
+        [*rules.infer.output, *rules.inference_rival.output],
+        inference=CONFIG.inferences,
+        method=INFERENCE_RIVALS,
+    )
 
 
 rule infer:
