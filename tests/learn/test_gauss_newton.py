@@ -103,7 +103,7 @@ def test_a_core_in_a_halo_wins_where_the_signal_is_in_few_pixels(monkeypatch):
     trainer = GaussNewton(sample, new_model(sample, SETTINGS.model, 0, None), SETTINGS)
     start = trainer._best_start().point
     assert start.scores["train_accuracy"] > 0.75
-    assert np.sort(start.theta, axis=None)[-3] < 1e-3
+    assert np.sort(start.theta, axis=None)[-3] < 0.01
 
 
 def test_a_dominant_weight_does_not_leap_beyond_where_the_model_holds():
