@@ -27,6 +27,9 @@ class LightconeDesign(Lightcone):
     ranges: dict[str, tuple[float, float]] = Field(min_length=1)
     skies: PositiveInt = 128
 
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())  # pydantic's own cannot take `ranges`
+
     def design_size(self) -> tuple[int, int]:
         return len(self.ranges), self.skies
 
