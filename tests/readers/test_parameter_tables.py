@@ -69,6 +69,7 @@ def test_rows_go_to_their_groups(tmp_path, text, groups, rows):
         (lines("a b\n", "{} {}\n").replace(" 0.7", ""), "0 1 2 3", "line 4 has 1 cells"),
         (lines("a b c\n", "{} {}\n"), "0 1 2 3", "line 1 does not name"),
         ("id a\n1 0.3\n0 0.1\n2 0.2\n3 0.4", "0 1 2 3", "not in the order of their numbers"),
+        (lines("a,b\n,km/s\n", "{},{}\n"), "0 1 2 3", "line 2 is below the names"),
         (lines("a a\n", "{} {}\n"), "0 1 2 3", "would be named 'a'"),
         (lines("a;b\n", "{};1,00{n}\n"), "0 1 2 3", "thousands"),
         ("a b\n", "0", "no rows"),

@@ -63,19 +63,25 @@ def _read(path: Path) -> tuple[list[str], list[Row]]:
                 f"{path}: line {row.line} has {len(row.cells)} cells, and line {body[0].line} has "
                 f"{width}"
             )
-    fitting = [
-        each for row in rows[:start] for each in (row.words, row.cells) if len(each) == width
-    ]
-    if not fitting and (titles := [row for row in rows[:start] if not row.comment]):
-        raise InputError(f"{path}: line {titles[-1].line} does not name each of {width} columns")
-    full = [row for row in rows[:start] if not row.comment and sum(map(bool, row.cells)) == width]
-    if len(full) > 1:
-        raise InputError(f"{path}: line {full[1].line} is below the names, and is not numbers")
-    names = fitting[-1] if fitting else [f"p{n + 1}" for n in range(width)]
+    names = _names(path, rows[:start], width)
     filled = [n for n in range(width) if any(row.cells[n] for row in body) or names[n]]
     return [names[n] for n in filled], [
         row._replace(cells=[row.cells[n] for n in filled]) for row in body
     ]
+
+
+def _names(path: Path, above: list[Row], width: int) -> list[str]:
+    """From the line `above` the values that has a name for each column. Titles may come first."""
+    plain = [row for row in above if not row.comment]
+    for row in plain[:-1]:
+        if len(row.cells) == width and row.cells[-1]:
+            raise InputError(
+                f"{path}: line {plain[-1].line} is below the names, and is not numbers"
+            )
+    fitting = [each for row in above for each in (row.words, row.cells) if len(each) == width]
+    if plain and not fitting:
+        raise InputError(f"{path}: line {plain[-1].line} does not name each of {width} columns")
+    return fitting[-1] if fitting else [f"p{n + 1}" for n in range(width)]
 
 
 def _holds_values(row: Row) -> bool:
