@@ -29,7 +29,8 @@ def run_rival(design: Design, settings: Settings, method: str, out: Path) -> Non
         following = np.unique(design.groups[folds == (fold + 1) % (folds.max() + 1)])
         sides = {"test": folds == fold, "validation": np.isin(design.groups, following[::2])}
         split = design.with_splits(np.select([*sides.values()], [*sides], "train"))
-        summaries[split.test] = METHODS[method](split, settings)[split.test]
+        outputs = METHODS[method](split, settings)
+        summaries[split.test] = (outputs - outputs.mean(axis=0))[split.test]  # as the ladder's are
     _, trial = cross_validate(design, summaries, folds, settings.seed)
     write_table(
         out, pd.DataFrame(design.prior.values(trial.centres), None, design.parameters.names)

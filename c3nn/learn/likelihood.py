@@ -29,7 +29,7 @@ class Likelihood(ABC):
 
     shape: tuple[int, ...]  # of one map's output
     chance: float  # the `score` of outputs that know nothing
-    intercept_ridge = 0.0  # in a fit to `encode`
+    keeps_intercept = True  # of a fit to `encode`
 
     @abstractmethod
     def losses(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -162,7 +162,7 @@ class Parameters(Likelihood):
 
     chance = 0.0
     # An intercept from the other folds would give away whether a fold's own mean is high or low.
-    intercept_ridge = 1e9
+    keeps_intercept = False
 
     def __init__(self, count: int) -> None:
         self.shape = (count,)
@@ -187,8 +187,8 @@ class Parameters(Likelihood):
         return (targets - targets.mean(axis=0)) / np.sqrt(targets.var(axis=0).sum())
 
     def calibrate(self, fitted: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        # Only the units: a posterior is fitted to the outputs, and calibrates them.
-        return np.eye(self.shape[0]) * np.sqrt(targets.var(axis=0).sum()), targets.mean(axis=0)
+        # The posterior calibrates them. Doing so here would make each fold's differ from the rest.
+        return np.eye(self.shape[0]), np.zeros(self.shape)
 
 
 def likelihood_of_classes(count: int) -> Classes:

@@ -48,9 +48,13 @@ class Inference(NamedTuple):
     posterior: Posterior
 
 
-def fit_posterior(sample: Design, summaries: np.ndarray, rows: np.ndarray, seed: int) -> Posterior:
-    """From the `summaries` of the maps in `rows`."""
-    emulator = Emulator.fit(summaries[rows], sample.targets[rows], sample.groups[rows], seed)
+def fit_posterior(
+    sample: Design, summaries: np.ndarray, folds: np.ndarray, seed: int, without: int | None = None
+) -> Posterior:
+    """From the `summaries` of all `folds`, or `without` one."""
+    rows = folds != without
+    theta, groups = sample.targets[rows], sample.groups[rows]
+    emulator = Emulator.fit(summaries[rows], theta, groups, folds[rows], seed)
     return Posterior([*sample.parameters.names], sample.prior, emulator)
 
 
@@ -59,7 +63,7 @@ def cross_validate(
 ) -> tuple[list[Posterior], Trial]:
     """A posterior fitted without each fold, and what they make of their own folds."""
     posteriors = side_by_side(
-        lambda fold: fit_posterior(sample, summaries, folds != fold, seed), np.unique(folds)
+        lambda fold: fit_posterior(sample, summaries, folds, seed, fold), np.unique(folds)
     )
     return posteriors, _try(posteriors, summaries, sample.targets, folds)
 
@@ -100,7 +104,7 @@ def infer(sample: Design, steps: np.ndarray, folds: np.ndarray, settings: Settin
         for kind, values in (("step", prior.values(trial.centres)), ("rank", trial.ranks)):
             columns |= dict(zip((f"{kind}_{order}_{n}" for n in names), values.T, strict=True))
     (posterior,) = side_by_side(
-        lambda rows: fit_posterior(sample, steps[-1], rows, settings.seed), [sample.rows]
+        lambda top: fit_posterior(sample, top, folds, settings.seed), steps[-1:]
     )
     example = pd.concat(dict(enumerate(examples))).rename_axis(["order", None]).reset_index(0)
     return Inference(_judge(sample, trials, settings), findings, columns, example, posterior)

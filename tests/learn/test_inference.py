@@ -133,7 +133,9 @@ def test_empty_orders_are_rarely_named(cases):
 def test_the_sampler_finds_a_posterior_that_is_known(rng):
     """A Gaussian likelihood in log θ, cut off by the edge of a prior that is flat in θ."""
     prior = Prior.of_design(np.linspace(1, 5, 100)[:, None])
-    emulator = Emulator.fit(np.zeros((50, 1)), rng.uniform(-1, 1, (50, 1)), np.arange(50), 0)
+    emulator = Emulator.fit(
+        np.zeros((50, 1)), rng.uniform(-1, 1, (50, 1)), np.arange(50), np.arange(50) % 5, 0
+    )
     assert prior.logged.all() and not emulator.weights.size
     sigma, centres = 0.4, np.array([[0.0], [0.9]])
     exact = Emulator(

@@ -46,13 +46,11 @@ class Ridge:
     projection: Tensor  # root⁻¹ times their products with the targets
 
     @classmethod
-    def constant(
-        cls, training: list[Tensor], held_out: Tensor, targets: int, strength: float = 0
-    ) -> Self:
-        """The fit of the intercept alone, under a ridge of that `strength`."""
+    def constant(cls, training: list[Tensor], held_out: Tensor, targets: int) -> Self:
+        """The fit of the intercept alone."""
         one = len(held_out) - targets - 1
         row = torch.stack([each[one : one + 1, one:] for each in training]).mean(dim=0)
-        root, last = (row[:, :1] + strength).sqrt(), slice(one + 1, None)
+        root, last = row[:, :1].sqrt(), slice(one + 1, None)
         return cls(training, held_out, last, torch.tensor([one]), root, row[:, 1:] / root)
 
     def products(self, rows: Tensor | slice, columns: slice) -> Tensor:

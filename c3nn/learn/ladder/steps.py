@@ -87,9 +87,8 @@ class StepFitter:
 
     def _fits(self, products: dict[int, torch.Tensor]) -> Iterator[list[Ridge]]:
         """For each order, a fit without each of these folds."""
-        targets, strength = self.targets.shape[1], self.sample.likelihood.intercept_ridge
         fits = [
-            Ridge.constant([p for p in products.values() if p is not own], own, targets, strength)
+            Ridge.constant([p for p in products.values() if p is not own], own, len(self.targets.T))
             for own in products.values()
         ]
         for order in range(1, self.settings.model.order + 1):
@@ -145,6 +144,7 @@ class StepFitter:
             scores[rows], self.sample.targets[rows]
         )
         mean = torch.stack([fit.coefficients() for fit in fits.values()]).mean(dim=0)
+        mean[-1] *= self.sample.likelihood.keeps_intercept
         coefficients, held_out = mean.numpy() @ slopes, scores @ slopes + intercept
         coefficients[-1] += intercept
         held_out[~rows] = 0

@@ -19,7 +19,6 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from zuko.flows import MAF
 
 from c3nn.learn.likelihood import LEAST_ERROR
-from c3nn.learn.splits import FOLDS
 from c3nn.seeds import stream
 
 HIGHEST_DEGREE, MOST_TERMS, POINTS_A_TERM = 5, 90, 4
@@ -39,16 +38,22 @@ class Emulator:
     shared: np.ndarray  # (S,) those correlations
 
     @classmethod
-    def fit(cls, summaries: np.ndarray, theta: np.ndarray, groups: np.ndarray, seed: int) -> Self:
-        """To the `summaries` of maps that their compression has not seen, which lie at `theta`."""
+    def fit(
+        cls,
+        summaries: np.ndarray,
+        theta: np.ndarray,
+        groups: np.ndarray,
+        folds: np.ndarray,
+        seed: int,
+    ) -> Self:
+        """To the `summaries` of maps at `theta`, each compressed by a fit that lacked its fold."""
         _, member = np.unique(groups, return_inverse=True)
-        folds = stream(seed, "emulator").permutation(member.max() + 1)[member] % FOLDS
         projection, powers, trend, residuals = _fit_trend(summaries, theta, folds)
         blank = cls(projection, powers, trend, *[np.zeros(0)] * 3)
         if not residuals.size:
             return blank
         left, given = torch.tensor(residuals).float(), torch.tensor(theta).float()
-        fitted = replace(blank, weights=_train(blank._flow, left, given, folds == 0, seed))
+        fitted = replace(blank, weights=_train(blank._flow, left, given, folds == folds[0], seed))
         z = fitted._flow(given).transform(left).double().numpy()
 
         sums = np.zeros((member.max() + 1, z.shape[1]))
