@@ -243,4 +243,4 @@ def test_growing_a_ridge_is_solving_it_whole(rng):
     expected = np.insert(np.linalg.solve(z.T @ z / 60 + ridges, z.T @ y[folds < 2] / 60), 3, 0, 0)
     np.testing.assert_allclose(second.at(STRENGTHS[8]).coefficients(), expected, atol=1e-7)
     error = ((design[folds == 2, :8] @ expected - y[folds == 2]) ** 2).sum() / 30
-    assert float(second.errors()[9]) == pytest.approx(error)
+    assert float(second.errors()[9].trace()) == pytest.approx(error)

@@ -78,7 +78,7 @@ def test_the_papers_tables_fix_eight_experiments():
         ("experiments.gaussian.model.order", 99, "gaussian.model.order: Input should be less"),
         ("experiments.gaussian.trails", 3, "gaussian.trails: unknown key; did you mean trials?"),
         ("experiments.gaussian.classes", ["a", "length5"], "gaussian.classes: 'a' is not among"),
-        ("experiments.gaussian.classes", ["length5"] * 2, "gaussian.classes: the two must differ"),
+        ("experiments.gaussian.classes", ["length5"] * 2, "gaussian.classes: they must differ"),
         ("experiments.gaussian.classes", ["length5"], "experiments.gaussian.classes"),
         ("experiments.gaussian.search.gamma", [1, 0.1], "gaussian.search: gamma must be [lowest"),
         ("experiments.new.title", "New", "experiments.new.classes: is missing"),
