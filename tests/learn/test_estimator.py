@@ -82,7 +82,7 @@ def test_it_saves_and_loads(fitted, tmp_path):
     [
         ({"size": 4}, X, Y, None, "size = 4: a filter's size must be odd"),
         ({}, X[:, 0], Y, None, r"X must be real numbers of shape \(maps, height, width\)"),
-        ({}, X, np.arange(120) % 3, None, "two classes, not 3"),
+        ({}, X, np.zeros(120), None, "two classes or more, not 1"),
         ({}, np.stack([X, X], axis=-1), Y, None, "seems to end in channels"),
         ({}, X, Y[1:], None, "120 maps, but y has 119"),
         ({}, X, Y, np.arange(120) % 2, "too few maps or groups"),

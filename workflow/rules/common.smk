@@ -16,6 +16,7 @@ from c3nn.revisions import REVISIONS
 
 ROOT = Path(workflow.basedir)
 # glibc would give each batch's or sky's memory back to the kernel, and fault it in for the next.
+# These save a tenth of the time of making and observing a sky at the paper's scale.
 os.environ.setdefault("MALLOC_MMAP_MAX_", "0")
 os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**30))
 
