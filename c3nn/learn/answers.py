@@ -13,6 +13,7 @@ from c3nn.learn.posterior.sampling import Posterior
 
 DRAWS = 2048  # for an interval whose ends are good to a twentieth of its half-width
 QUANTILES = {"": 0.5, "_low": 0.15866, "_high": 0.84134}
+ODD_PATCH = 0.01  # a large survey may hold one patch that is far out: these odds are too long
 NO_FIT = 1e-4  # the odds of a χ² below which no parameters are said to fit
 
 
@@ -47,8 +48,9 @@ class Answers:
         own, maps = self, None
         if combine:
             maps = np.array([len(self.off)])
-            off = dict.fromkeys(each for one in self.off for each in one.split(", ") if each)
             least = 1 - (1 - self.p_values.min(keepdims=True)) ** maps  # as the least of so many
+            odd = self.off if least[0] < ODD_PATCH or self.unlike.mean() > 0.1 else []
+            off = dict.fromkeys(each for one in odd for each in one.split(", ") if each)
             mean, places = self.outputs.mean(axis=0, keepdims=True), pd.DataFrame({"maps": maps})
             own = Answers(mean, places[[]], least, [", ".join(off)], places)
         coordinates, misfit = posterior.draw(own.outputs, count, maps)
