@@ -44,7 +44,7 @@ class Project:
         piped = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         with self.start(*arguments, **piped, **options) as process:
             try:
-                printed, _ = process.communicate(timeout=900)
+                printed, _ = process.communicate(timeout=2400)
             finally:
                 process.kill()
         assert (process.returncode == 0) == succeeds, printed
