@@ -93,6 +93,12 @@ class Config(Catalog):
         return list(dict.fromkeys(self.only or self.experiments))
 
     @property
+    def selected_sources(self) -> list[str]:
+        """Those of the `selected` experiments' datasets."""
+        datasets = [name for each in self.selected for name in self.experiments[each].classes]
+        return list(dict.fromkeys(self.datasets[name].source for name in datasets))
+
+    @property
     def contested(self) -> list[str]:
         """The experiments that the `baselines` target runs."""
         named = [name for name in self.selected if name in self.baselines]

@@ -9,6 +9,7 @@ REVISIONS = {
     "make_skies": 1,
     "observe": 1,
     "index": 1,
+    "validation": 1,
     "export_basis": 1,
     "ladder": 1,
     "tune": 1,

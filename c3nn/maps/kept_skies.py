@@ -1,13 +1,14 @@
-"""The files in which projected skies are kept, for every dataset to observe."""
+"""The files in which projected skies or patches are kept, for every dataset to observe."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from c3nn.maps import harmonics
 from c3nn.maps.harmonics import Harmonics
 from c3nn.maps.store import load_arrays, save_arrays
-from c3nn.maps.unobserved import Skies, progress
+from c3nn.maps.unobserved import FlatFields, Skies, progress
 
 # N-body skies are kept down to 2.6′, below half a patch pixel.
 _KEPT_LMAX = 4096
@@ -15,11 +16,19 @@ _HALF_PEAK = 30_000
 _DESCRIPTION = ("channels", "nside", "source", "independent")
 
 
-def keep(path: Path, skies: Skies) -> None:
-    """Keep `skies` as half-precision harmonics.
+def keep(path: Path, made: Skies | FlatFields) -> None:
+    """Write one shard."""
+    arrays = _harmonics(made) if isinstance(made, Skies) else _pixels(made)
+    save_arrays(path, numbers=list(made.groups), groups=list(made.groups.values()), **arrays)
 
-    Smoothing starts from harmonics, and they take a sixth of the room of float32 pixels.
-    """
+
+def _pixels(fields: FlatFields) -> dict[str, Any]:
+    maps = np.array([fields.read(n) for n in progress(fields.groups, "Simulating", "map")])
+    return {"maps": maps, "source": fields.source, "pixel_arcmin": fields.pixel_arcmin}
+
+
+def _harmonics(skies: Skies) -> dict[str, Any]:
+    """Smoothing starts from harmonics, which in half precision take a sixth of the pixels' room."""
     lmax = min(3 * skies.nside - 1, _KEPT_LMAX)
     arrays = {key: getattr(skies, key) for key in _DESCRIPTION}
     for number in progress(skies.groups, "Projecting", "sky"):
@@ -28,11 +37,11 @@ def keep(path: Path, skies: Skies) -> None:
         parts = np.asarray(alm).view(np.float32)
         unit = np.abs(parts).max(axis=1, keepdims=True) / np.float32(_HALF_PEAK)
         arrays |= {f"alm{number}": (parts / unit).astype(np.float16), f"unit{number}": unit}
-    save_arrays(path, numbers=list(skies.groups), groups=list(skies.groups.values()), **arrays)
+    return arrays
 
 
-def open_kept(path: Path) -> Skies:
-    """The skies that `keep` wrote."""
+def open_kept(path: Path) -> Skies | FlatFields:
+    """The shard that `keep` wrote."""
 
     def read(number: int) -> Harmonics:
         with load_arrays(path) as kept:
@@ -41,4 +50,8 @@ def open_kept(path: Path) -> Skies:
 
     with load_arrays(path) as kept:
         groups = dict(zip(kept["numbers"].tolist(), kept["groups"].tolist(), strict=True))
+        if "maps" in kept:
+            maps = dict(zip(groups, kept["maps"], strict=True))
+            source, pixel_arcmin = kept["source"].item(), kept["pixel_arcmin"].item()
+            return FlatFields(groups, maps.__getitem__, source, pixel_arcmin)
         return Skies(groups, read, **{key: kept[key].item() for key in _DESCRIPTION})

@@ -18,8 +18,8 @@ MatterPower = Callable[[np.ndarray, np.ndarray], np.ndarray]
 _OVERTONES = 4
 
 
-def matter_power(cosmology: Cosmology, zmax: float) -> MatterPower:
-    """CAMB's non-linear (HMcode-2020) P(z, k) in (Mpc/h)³, k in h/Mpc, at the cosmology's σ8."""
+def matter_power(cosmology: Cosmology, zmax: float, nonlinear: bool = True) -> MatterPower:
+    """CAMB's P(z, k) in (Mpc/h)³, k in h/Mpc, at the cosmology's σ8: HMcode-2020's, or linear."""
     params = camb.set_params(
         H0=100 * cosmology.h,
         ombh2=cosmology.omega_b * cosmology.h**2,
@@ -40,7 +40,7 @@ def matter_power(cosmology: Cosmology, zmax: float) -> MatterPower:
     results.Params.InitPower.As *= (cosmology.sigma8 / results.get_sigma8_0()) ** 2
     results.Params.NonLinear = camb.model.NonLinear_pk
     results.calc_power_spectra()
-    power = results.get_matter_power_interpolator(extrap_kmax=1e7, silent=True)
+    power = results.get_matter_power_interpolator(nonlinear, extrap_kmax=1e7, silent=True)
     return lambda z, k: power.P(z, k, grid=False)
 
 

@@ -30,10 +30,8 @@ def open_shard(recipe: Recipe, prepared: Path, shard: int) -> Skies | FlatFields
 
 
 def make_skies(recipe: Recipe, prepared: Path, shard: int, out: Path) -> None:
-    """Project one shard of skies from their shells, and keep them in `out` (.npz)."""
-    skies = open_shard(recipe, prepared, shard)
-    assert isinstance(skies, Skies), "only skies can be kept"
-    kept_skies.keep(out, skies)
+    """Project one shard of skies or patches from their matter, and keep them in `out` (.npz)."""
+    kept_skies.keep(out, open_shard(recipe, prepared, shard))
 
 
 def observe(recipe: Recipe, observation: Observation, made: Path, shard: int, out: Path) -> None:

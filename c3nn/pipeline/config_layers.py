@@ -142,8 +142,7 @@ def _follow(content: Any, location: Any) -> list[Any]:
 
 
 def _check_files(config: Config) -> None:
-    datasets = [name for each in config.selected for name in config.experiments[each].classes]
-    for source in dict.fromkeys(config.datasets[name].source for name in datasets):
+    for source in config.selected_sources:
         try:
             for path in config.recipe(source).files():
                 if not path.exists():

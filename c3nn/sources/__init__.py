@@ -11,6 +11,7 @@ from c3nn.sources.flat_gaussian import FlatGaussian as FlatGaussian
 from c3nn.sources.healpix_files import HealpixFiles as HealpixFiles
 from c3nn.sources.lightcone import Lightcone as Lightcone
 from c3nn.sources.lightcone_design import LightconeDesign as LightconeDesign
+from c3nn.sources.nbody import NBody as NBody
 from c3nn.sources.random_sky import RandomSky as RandomSky
 from c3nn.sources.source import KINDS, Source
 

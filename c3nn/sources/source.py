@@ -40,6 +40,7 @@ class Resources(NamedTuple):
 
     memory_mb: int = 1500
     minutes: int = 15
+    gpu: bool = False
 
     @classmethod
     def for_skies(cls, skies: int, nside: int) -> Resources:
@@ -54,7 +55,7 @@ class Source(Strict):
     It must give `size` and `open`. The methods above `prepare` run while planning: keep them quick.
     """
 
-    # Whether skies cost so much that they are made once and kept, for every dataset to observe.
+    # Whether skies or maps cost so much that they are kept, for every dataset to observe.
     keeps_skies: ClassVar[bool] = False
     # Whether int16 can hold the maps: they have no mask, and no offset that dwarfs their structure.
     compact: ClassVar[bool] = False

@@ -7,6 +7,17 @@ MAP_JOB = {
 }
 
 
+def takes_gpu(wildcards):
+    return recipe(wildcards).source.resources().gpu
+
+
+# Only a source's own jobs may run on a GPU. Observing never does.
+SOURCE_JOB = MAP_JOB | {
+    name: lambda wildcards, name=name: (ON_GPU if takes_gpu(wildcards) else ON_CPU).get(name)
+    for name in ON_GPU
+}
+
+
 rule prepare:
     output:
         f"{SOURCE}/prepared.npz",
@@ -18,7 +29,7 @@ rule prepare:
         "../../envs/c3nn.yaml"
     threads: 1
     resources:
-        **MAP_JOB,
+        **SOURCE_JOB,
     params:
         needs=per_name(needs.source),
         revision=REVISIONS["prepare"],
@@ -36,12 +47,12 @@ rule make_skies:
     benchmark:
         f"{BENCHMARKS}/make_skies/{{source}}/{{shard}}.tsv"
     group:
-        "shard"
+        lambda wildcards: None if takes_gpu(wildcards) else "shard"
     conda:
         "../../envs/c3nn.yaml"
     threads: 1
     resources:
-        **MAP_JOB,
+        **SOURCE_JOB,
     params:
         needs=per_name(needs.source),
         revision=REVISIONS["make_skies"],

@@ -1,0 +1,1 @@
+"""Convergence patches from particle-mesh runs: slabs of boxes, stacked along the line of sight."""

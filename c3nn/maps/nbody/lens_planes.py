@@ -1,0 +1,107 @@
+"""Which slab of which box stands at each distance, and how a patch of sky sees it.
+
+Distances are comoving, in Mpc/h. The layout is the same in every cosmology, so that two runs from
+one white noise differ by their physics alone.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from c3nn.core.compiling import finite_kernel
+from c3nn.maps import born
+from c3nn.maps.cosmology import Cosmology
+
+SLABS = 4  # along each axis of a box
+START = 0.1  # the scale factor at which second-order perturbation theory hands over to gravity
+FARTHEST = 6800  # z = 9 in the fiducial cosmology
+EARLIEST = 0.3  # the scale factor of the first snapshot. Lenses beyond it are nearly linear.
+_REDSHIFTS = np.expm1(np.linspace(0, np.log(31), 4000))
+
+
+class Box(NamedTuple):
+    """One of a simulation's boxes, and the lens planes that it supplies."""
+
+    side: float
+    distances: ndarray  # (planes,) of their middles
+    snapshots: ndarray  # (planes,) which snapshot each is cut from, the earliest being 0
+    snapshot_distances: ndarray  # at which the light cone has each snapshot's age
+    early_steps: int  # up to the first snapshot
+
+    @property
+    def thickness(self) -> float:
+        return self.side / SLABS
+
+    def times(self, cosmology: Cosmology) -> ndarray:
+        """The scale factors at which the steps end."""
+        seen = 1 / (1 + redshift(cosmology, self.snapshot_distances))
+        return np.r_[np.linspace(START, seen[0], self.early_steps + 1)[1:], seen[1:]]
+
+
+def lay_out(sides: Sequence[float], field: float, steps: int) -> list[Box]:
+    """Each box serves until a patch of `field` radians is as wide as it, and the last to the end.
+
+    Near lenses need resolution, and far ones volume. `steps` would span all of time.
+    """
+    boxes, near, fiducial = [], 0.0, Cosmology()
+    for side in sides:
+        far, thickness = (
+            FARTHEST if side == sides[-1] else min(side / field, FARTHEST),
+            side / SLABS,
+        )
+        distances = near + thickness * (np.arange(max(round((far - near) / thickness), 1)) + 0.5)
+        ages = np.maximum(1 / (1 + redshift(fiducial, distances)), EARLIEST)
+        edges = np.linspace(ages[-1], ages[0], int(np.ptp(ages) * steps) + 2)
+        middles = (edges[1:] + edges[:-1]) / 2
+        snapshots, early = np.digitize(ages, edges[1:-1]), int((middles[0] - START) * steps) + 1
+        boxes.append(Box(side, distances, snapshots, distance(fiducial, 1 / middles - 1), early))
+        near = distances[-1] + thickness / 2
+    return boxes
+
+
+def distance(cosmology: Cosmology, z: ndarray) -> ndarray:
+    return born.HUBBLE_DISTANCE * born.distance(born.background(cosmology), z)
+
+
+def redshift(cosmology: Cosmology, distances: ndarray) -> ndarray:
+    return np.interp(distances, distance(cosmology, _REDSHIFTS), _REDSHIFTS)
+
+
+def wavenumbers(side: int) -> ndarray:
+    """Of the real transform of a slab, in units of the box's lowest."""
+    return np.hypot(np.fft.fftfreq(side)[:, None], np.fft.rfftfreq(side)) * side
+
+
+def cloud_window(side: int) -> ndarray:
+    """By which cloud in cell, or linear interpolation, multiplies those modes."""
+    return (np.sinc(np.fft.fftfreq(side))[:, None] * np.sinc(np.fft.rfftfreq(side))) ** 2
+
+
+@finite_kernel
+def add_plane(
+    kappa: ndarray, weights: ndarray, slabs: ndarray, cells: float, draws: ndarray
+) -> None:
+    """Add `weights` (K,) times a periodic slab to each patch of `kappa` (patches, K, side, side).
+
+    A pixel is so many `cells` wide. A patch's four `draws`, from 0 to 1, choose one of the
+    `slabs`, turn it, and shift it along each axis.
+    """
+    side, length, row = kappa.shape[2], slabs.shape[1], np.empty(kappa.shape[3], np.float32)
+    for patch in range(len(kappa)):
+        choice, turn, down, across = draws[patch]
+        slab = slabs[int(choice * len(slabs))]
+        cos, sin = cells * np.cos(2 * np.pi * turn), cells * np.sin(2 * np.pi * turn)
+        for y in range(side):
+            for x in range(side):
+                u, v = down * length + cos * y + sin * x, across * length + cos * x - sin * y
+                u, v = u - length * np.floor(u / length), v - length * np.floor(v / length)
+                i, j = min(int(u), length - 1), min(int(v), length - 1)
+                below, right = i + 1 if i + 1 < length else 0, j + 1 if j + 1 < length else 0
+                upper = slab[i, j] + (v - j) * (slab[i, right] - slab[i, j])
+                lower = slab[below, j] + (v - j) * (slab[below, right] - slab[below, j])
+                row[x] = upper + (u - i) * (lower - upper)
+            for k in range(len(weights)):
+                for x in range(side):
+                    kappa[patch, k, y, x] += weights[k] * row[x]

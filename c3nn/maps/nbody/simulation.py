@@ -1,0 +1,157 @@
+"""A simulation's boxes, from white noise to patches of convergence.
+
+A particle mesh lacks power near its cells' size. Each plane is therefore multiplied by
+√(P_HMcode / P_expected), where P_expected is that of separate calibration runs.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import fft
+
+from c3nn.maps import born
+from c3nn.maps.cosmology import Cosmology
+from c3nn.maps.nbody import lens_planes, particle_mesh
+from c3nn.maps.nbody.lens_planes import SLABS, Box, cloud_window, redshift, wavenumbers
+from c3nn.maps.nbody.skewness import RADII, box_skewness, perturbative_skewness
+from c3nn.maps.spectra import matter_power
+
+FINER = 4  # a slab's cells along a side, for each particle
+BAND_WIDTH, BAND_FLOOR = 0.12, 16  # bands are 12% wide, and at least two wavenumbers
+LINEAR_K = np.geomspace(1e-4, 1e2, 2000)  # h/Mpc
+
+type Prepared = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """`boxes` of `particles`³, under forces from a `mesh`³. A pixel is `pixel` radians wide."""
+
+    cosmology: Cosmology
+    boxes: list[Box]
+    particles: int
+    mesh: int
+    pixel: float
+    gpu: bool = False
+
+    def prepare(
+        self, z: np.ndarray, nz: np.ndarray, runs: int, rng: Callable[..., np.random.Generator]
+    ) -> dict[str, np.ndarray]:
+        """For sources with n(z), and from so many calibration `runs`, seeded by `rng`(pair, box).
+
+        For box b: each plane's Born `weights_b` (K, planes), and at whole wavenumbers its expected
+        power before and after the correction, `raw_b` and `power_b` (planes, wavenumbers).
+        """
+        universe, linear = born.background(self.cosmology), matter_power(self.cosmology, 1, False)
+        power, today = matter_power(self.cosmology, max(z[-1], 3)), linear(0 * LINEAR_K, LINEAR_K)
+        prepared = {"linear": today}
+        for number, box in enumerate(self.boxes):
+            edges = (
+                redshift(self.cosmology, box.distances + s * box.thickness) for s in (-0.5, 0.5)
+            )
+            weights = born.shell_weights(universe, next(edges), next(edges), z, nz)
+            if not (lit := weights.any(axis=0)).any():
+                break
+            whites = (self._white(rng(run // 2, number)) * (-1) ** run for run in range(runs))
+            # Fixed amplitudes, in pairs of opposite sign, scatter far less than random ones.
+            found = [self._calibration(box, np.sign(white), today) for white in whites]
+            measured, skewness = (np.mean(each, axis=0) for each in zip(*found, strict=True))
+
+            k = 2 * np.pi / box.side * np.arange(FINER * self.particles // 2 + 1).clip(min=1)
+            ages = redshift(self.cosmology, box.snapshot_distances).clip(max=max(z[-1], 3))
+            raw = [
+                _banded(each, power(age + 0 * k, k))
+                for each, age in zip(measured, ages, strict=True)
+            ]
+            planes = redshift(self.cosmology, box.distances[lit]).clip(max=z[-1])
+            prepared |= {
+                f"weights_{number}": weights[:, lit],
+                f"raw_{number}": np.array(raw)[box.snapshots[lit]],
+                f"power_{number}": np.array([power(each + 0 * k, k) for each in planes]),
+                "skewness": np.array([RADII, skewness, perturbative_skewness(LINEAR_K, today)]),
+            }
+        return prepared
+
+    def patches(
+        self, prepared: Prepared, count: int, side: int, rng: Callable[..., np.random.Generator]
+    ) -> np.ndarray:
+        """κ (count, K, side, side). `rng`(0, box) draws the matter, and (1, box) the views."""
+        kappa = np.zeros((count, len(prepared["weights_0"]), side, side), np.float32)
+        cells = FINER * self.particles
+        # Once for the particles' clouds, and once for the interpolation to the pixels.
+        modes, sharpening = wavenumbers(cells), cloud_window(cells) ** -2
+        for number, box in enumerate(self.boxes):
+            if f"weights_{number}" not in prepared:
+                break
+            spectra = self._run(box, self._white(rng(0, number)), prepared["linear"], self._slabs)
+            draws = rng(1, number).random((count, len(box.distances), 4))
+            gains = np.sqrt(prepared[f"power_{number}"] / prepared[f"raw_{number}"])
+            for plane, weights in enumerate(prepared[f"weights_{number}"].T.astype(np.float32)):
+                pixel = self.pixel * box.distances[plane] / box.side
+                gain = np.interp(modes, np.arange(gains.shape[1]), gains[plane], right=0)
+                gain *= sharpening * (modes <= 0.5 / pixel)  # shorter waves would alias
+                slabs = fft.irfft2(spectra[box.snapshots[plane]] * gain.astype(np.float32))
+                lens_planes.add_plane(kappa, weights, slabs, pixel * cells, draws[:, plane].copy())
+        return kappa
+
+    def expected_spectra(self, prepared: Prepared, kind: str, ell: np.ndarray) -> np.ndarray:
+        """C_ℓ (K, K, ℓ) of the patches, from the "raw" or the corrected "power"."""
+        total = np.zeros(1)
+        for number, box in enumerate(self.boxes):
+            if (weights := prepared.get(f"weights_{number}")) is not None:
+                table, distances = prepared[f"{kind}_{number}"], box.distances[: weights.shape[1]]
+                modes = ell * box.side / (2 * np.pi * distances[:, None])
+                power = [
+                    np.interp(m, np.arange(len(p)), p, right=0)
+                    for m, p in zip(modes, table, strict=True)
+                ]
+                planes = power / (box.thickness * distances[:, None] ** 2)
+                total = total + np.einsum("jp,kp,pl->jkl", weights, weights, planes)
+        return total
+
+    def _white(self, rng: np.random.Generator) -> np.ndarray:
+        return fft.rfftn(rng.standard_normal((self.particles,) * 3, np.float32), norm="ortho")
+
+    def _run[Seen](
+        self, box: Box, white: np.ndarray, linear: np.ndarray, observe: Callable[[Any], Seen]
+    ) -> list[Seen]:
+        axis = (2 * np.pi * fft.fftfreq(self.particles, box.side / self.particles)) ** 2
+        k = np.sqrt(axis[:, None, None] + axis[:, None] + axis[: white.shape[2]])
+        modes = (
+            white
+            * np.sqrt(np.interp(k, LINEAR_K, linear, left=0) / box.side**3)
+            * self.particles**3
+        )
+        times, snapshots = box.times(self.cosmology), len(box.snapshot_distances)
+        with particle_mesh.on_device(self.gpu):
+            return particle_mesh.evolve(self.cosmology, modes, self.mesh, times, snapshots, observe)
+
+    def _slabs(self, positions: Any) -> np.ndarray:
+        """The slabs' transforms. A slab's mean is not seen, as a sky's is not."""
+        spectra = fft.rfft2(particle_mesh.slab_contrasts(positions, SLABS, FINER * self.particles))
+        spectra[:, 0, 0] = 0
+        return spectra
+
+    def _calibration(self, box: Box, white: np.ndarray, linear: np.ndarray) -> list[np.ndarray]:
+        """Each snapshot's P(k) as Limber would infer it from slabs, and the last one's skewness."""
+        cells = FINER * self.particles
+        unit = box.side**2 * box.thickness / cells**4 / cloud_window(cells) ** 2
+
+        def observe(positions: Any) -> tuple[np.ndarray, Any]:
+            return unit * np.mean(abs(self._slabs(positions)) ** 2, axis=0), positions
+
+        powers, positions = zip(*self._run(box, white, linear, observe), strict=True)
+        contrast = particle_mesh.box_contrast(positions[-1], self.particles)
+        return [np.array(powers), box_skewness(contrast, box.side)]
+
+
+def _banded(measured: np.ndarray, theory: np.ndarray) -> np.ndarray:
+    """`theory`, at whole wavenumbers, times the `measured` modes' ratio to it in bands."""
+    whole, modes = np.arange(len(theory)), wavenumbers(len(measured))
+    used = (modes > 0) & (modes <= whole[-1])
+    modes, ratios = modes[used], measured[used] / np.interp(modes[used], whole, theory)
+    _, band = np.unique(np.log(modes + BAND_FLOOR) // BAND_WIDTH, return_inverse=True)
+    x, y = (np.bincount(band, each) / np.bincount(band) for each in (modes, ratios))
+    return theory * np.exp(np.interp(whole, x, np.log(y)))
