@@ -34,8 +34,8 @@ sources:
   length20: {kind: flat_gaussian, length: 20}
   gaussian_sky: {kind: random_sky, distribution: gaussian, cosmology: section_3}
   lognormal_sky: {kind: random_sky, distribution: lognormal, cosmology: section_3}
-  w0_minus: {kind: lightcone, cosmology: w0_minus}
-  w0_plus: {kind: lightcone, cosmology: w0_plus}
+  w0_minus: {kind: nbody, cosmology: w0_minus}
+  w0_plus: {kind: nbody, cosmology: w0_plus}
   design:
     kind: lightcone_design
     cosmology: fiducial

@@ -14,6 +14,7 @@ from c3nn.maps.unobserved import FlatFields, Skies, progress
 _KEPT_LMAX = 4096
 _HALF_PEAK = 30_000
 _DESCRIPTION = ("channels", "nside", "source", "independent")
+_FLAT_DESCRIPTION = ("source", "pixel_arcmin", "margin")
 
 
 def keep(path: Path, made: Skies | FlatFields) -> None:
@@ -24,7 +25,7 @@ def keep(path: Path, made: Skies | FlatFields) -> None:
 
 def _pixels(fields: FlatFields) -> dict[str, Any]:
     maps = np.array([fields.read(n) for n in progress(fields.groups, "Simulating", "map")])
-    return {"maps": maps, "source": fields.source, "pixel_arcmin": fields.pixel_arcmin}
+    return {"maps": maps} | {key: getattr(fields, key) for key in _FLAT_DESCRIPTION}
 
 
 def _harmonics(skies: Skies) -> dict[str, Any]:
@@ -52,6 +53,6 @@ def open_kept(path: Path) -> Skies | FlatFields:
         groups = dict(zip(kept["numbers"].tolist(), kept["groups"].tolist(), strict=True))
         if "maps" in kept:
             maps = dict(zip(groups, kept["maps"], strict=True))
-            source, pixel_arcmin = kept["source"].item(), kept["pixel_arcmin"].item()
-            return FlatFields(groups, maps.__getitem__, source, pixel_arcmin)
+            description = {key: kept[key].item() for key in _FLAT_DESCRIPTION}
+            return FlatFields(groups, maps.__getitem__, **description)
         return Skies(groups, read, **{key: kept[key].item() for key in _DESCRIPTION})

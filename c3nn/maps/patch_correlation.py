@@ -1,19 +1,21 @@
-"""The two-point function of simulated skies, as it appears between the pixels of patches."""
+"""The two-point function of simulated fields, as it appears between the pixels of patches."""
 
 from collections.abc import Iterator
 
 import numpy as np
+import scipy
 from ducc0.healpix import Healpix_Base
 
 from c3nn.maps import harmonics, patches
-from c3nn.maps.observing import Observation, beam, noise_power
-from c3nn.maps.patches import Patches
+from c3nn.maps.observing import FWHM_PER_SIGMA, Observation, beam, noise_power
+from c3nn.maps.patches import ARCMIN, Patches
 from c3nn.seeds import stream
 
 # In pixels: the diagonal of the largest filter, and how far every lattice distance is listed.
 _FARTHEST = 145
 _ALL_LISTED = 16
 _PAIRS = 20_000
+_TORUS = 1024  # pixels: far wider than any listed separation
 
 
 def separations(side: int) -> np.ndarray:
@@ -44,6 +46,21 @@ def observed_correlation(
     if not observation.smoothing:
         xi += noise * 3 * nside**2 / np.pi * (angles == 0).mean(axis=1)
     return xi
+
+
+def flat_correlation(spectra: np.ndarray, observation: Observation) -> np.ndarray:
+    """ξ (K, K, separations) of flat fields of `spectra`, after `observe_flat`, off their edge."""
+    layout = observation.patches
+    pixel, sigma = layout.pixel_arcmin * ARCMIN, observation.smoothing / FWHM_PER_SIGMA
+    waves = np.hypot(np.fft.fftfreq(_TORUS)[:, None], np.fft.rfftfreq(_TORUS))
+    ell = np.rint(2 * np.pi * waves / pixel).astype(int).clip(max=spectra.shape[-1])
+    point = np.zeros((_TORUS, _TORUS))
+    point[0, 0] = 1
+    kernel = scipy.ndimage.gaussian_filter(point, sigma / layout.pixel_arcmin, mode="wrap")
+    noise = np.diag(noise_power(observation, len(spectra)))[..., None, None]
+    power = np.pad(spectra, [(0, 0), (0, 0), (0, 1)])[..., ell] + noise
+    xi = scipy.fft.irfft2(power * abs(scipy.fft.rfft2(kernel)) ** 2) / pixel**2
+    return np.stack([xi[..., *steps.T].mean(axis=-1) for steps in _lags(layout.side)], axis=-1)
 
 
 def _lags(side: int) -> Iterator[np.ndarray]:

@@ -40,13 +40,17 @@ class Skies(NamedTuple):
 
 
 class FlatFields(NamedTuple):
-    """Flat maps, each (K, H, W). Errors name their `path`, if they have one."""
+    """Flat maps, each (K, H, W). Errors name their `path`, if they have one.
+
+    A `margin` of so many pixels feeds the smoothing, and is then cut off.
+    """
 
     groups: dict[int, str]
     read: Callable[[int], np.ndarray]
     source: str
     pixel_arcmin: float | None = None
     path: str = ""
+    margin: int = 0
 
     def origin(self, observation: Observation) -> Origin:
         return Origin(self.source, self.pixel_arcmin, mask_dependent=bool(observation.smoothing))
@@ -59,7 +63,8 @@ class FlatFields(NamedTuple):
                     name = self.path or self.source
                     raise InputError(f"{name}: noise and smoothing need the source's pixel_arcmin")
                 channels = observe_flat(channels, self.pixel_arcmin, observation, seed, number)
-            yield Block(self.groups[number], channels[None])
+            inner = slice(self.margin, -self.margin or None)
+            yield Block(self.groups[number], channels[None, :, inner, inner])
 
 
 def progress(numbers: Iterable[int], doing: str, unit: str) -> Iterable[int]:

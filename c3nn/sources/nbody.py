@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from c3nn.maps.mapset import FieldStatistics
+from c3nn.maps.observing import Observation
+from c3nn.maps.patch_correlation import flat_correlation, separations
 from c3nn.maps.patches import ARCMIN, Patches
 from c3nn.maps.redshifts import RedshiftTables, distributions
 from c3nn.maps.unobserved import FlatFields
@@ -16,6 +19,7 @@ from c3nn.sources.source import USUAL_BINS, Ingredients, Prepared, Resources, So
 if TYPE_CHECKING:
     from c3nn.maps.nbody.simulation import Simulation
 
+MARGIN_ARCMIN = 60  # around a patch, so that a beam of up to 40′ does not feel its edge
 DEEPEST = 9  # the redshift at which the runs start
 LENSES = 1200  # Mpc/h: within this lies most of a survey's signal
 # A box's particles may be this many pixels apart where it starts to serve. Beyond, maps are noise.
@@ -34,9 +38,9 @@ class NBody(Source):
     cosmology: str
     survey: str = "des_y3"
     realisation: NonNegativeInt = 0
-    simulations: PositiveInt = 15
+    simulations: PositiveInt = 20
     simulations_per_shard: PositiveInt = 5
-    patches: PositiveInt = 78
+    patches: PositiveInt = 58
     side: int = Field(default=200, ge=4, le=2048)
     pixel_arcmin: PositiveFloat = 6.0
     boxes: tuple[PositiveFloat, ...] = Field(default=(128.0, 256.0, 512.0), min_length=1)
@@ -52,8 +56,6 @@ class NBody(Source):
         field, pixel = self.side * self.pixel_arcmin * ARCMIN, self.pixel_arcmin * ARCMIN
         if [*self.boxes] != sorted(set(self.boxes)):
             raise ValueError("boxes: must rise")
-        if self.side * self.pixel_arcmin > 1800:
-            raise ValueError("side × pixel_arcmin must be at most 1800, for the sky to be flat")
         if self.boxes[-1] < field * LENSES / 2:
             raise ValueError(
                 f"boxes: a patch would hold the largest many times over; add one of at least "
@@ -71,6 +73,17 @@ class NBody(Source):
                 "simulations_per_shard, or raise memory_gb"
             )
         return self
+
+    def check(self, observation: Observation) -> None:
+        if (observation.patches.side, observation.patches.pixel_arcmin) != (
+            self.side,
+            self.pixel_arcmin,
+        ):
+            raise ValueError(
+                f"datasets.{observation.name}.patches: its N-body source makes patches of "
+                f"{self.side} pixels of {self.pixel_arcmin:g}′; give both the same side and "
+                "pixel_arcmin"
+            )
 
     def check_ingredients(self, ingredients: Ingredients) -> None:
         tables = ingredients.redshifts
@@ -92,7 +105,11 @@ class NBody(Source):
     def resources(self) -> Resources:
         particles, runs = self.particles**3, max(self.simulations_per_shard, self.calibrations)
         cells, maps = particles * self.mesh_factor**3, self.simulations_per_shard * self.patches
-        memory = 450 * particles + 35 * cells + 8 * maps * USUAL_BINS * self.side**2
+        memory = (
+            450 * particles
+            + 35 * cells
+            + 8 * maps * USUAL_BINS * (self.side + 2 * self.margin) ** 2
+        )
         work = runs * len(self.boxes) * self.steps * (particles + cells / 5)
         return Resources(1200 + ceil(memory / 1e6), 15 + ceil(work / 4e7), self.gpu)
 
@@ -111,7 +128,7 @@ class NBody(Source):
         @lru_cache(maxsize=1)
         def run(number: int) -> np.ndarray:
             rng = partial(stream, ingredients.seed, "nbody", self.realisation, number)
-            return simulation.patches(prepared, self.patches, self.side, rng)
+            return simulation.patches(prepared, self.patches, self.side + 2 * self.margin, rng)
 
         runs = share(self.simulations, self.simulations_per_shard, shard)
         groups = {n * self.patches + at: runs[n] for n in runs for at in range(self.patches)}
@@ -119,7 +136,15 @@ class NBody(Source):
         def read(number: int) -> np.ndarray:
             return run(number // self.patches)[number % self.patches]
 
-        return FlatFields(groups, read, self.description, self.pixel_arcmin)
+        return FlatFields(groups, read, self.description, self.pixel_arcmin, margin=self.margin)
+
+    def statistics(self, prepared: Prepared, observation: Observation) -> FieldStatistics:
+        xi = flat_correlation(prepared["spectra"], observation)
+        return FieldStatistics("other", separations(self.side), xi)
+
+    @property
+    def margin(self) -> int:
+        return ceil(MARGIN_ARCMIN / self.pixel_arcmin)
 
     @property
     def description(self) -> str:

@@ -6,6 +6,7 @@ defaults:
   flat_gaussian: {maps: 1500}
   random_sky: {nside: 512, skies: 16, skies_per_shard: 16}
   lightcone: {nside: 512, skies: 20, skies_per_shard: 10}
+  nbody: {particles: 80, simulations: 20, simulations_per_shard: 10}
   lightcone_design: {nside: 256, skies: 128, skies_per_shard: 8}
   experiment:
     trials: 6

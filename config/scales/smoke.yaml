@@ -5,6 +5,7 @@ defaults:
   flat_gaussian: {side: 32, maps: 120}
   random_sky: {nside: 64, skies: 6, skies_per_shard: 6}
   lightcone: {nside: 64, skies: 6, skies_per_shard: 6}
+  nbody: {particles: 16, side: 32, pixel_arcmin: 36, simulations: 6, simulations_per_shard: 6, calibrations: 2, steps: 5}
   lightcone_design: {nside: 32, skies: 24, skies_per_shard: 12}
   inference: {size: 7, order: 3, resamples: 20}
   dataset:

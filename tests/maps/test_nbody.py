@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from planted import filtered
 from scipy.ndimage import map_coordinates
 
 from c3nn.maps import stages
@@ -8,6 +9,9 @@ from c3nn.maps.nbody import particle_mesh
 from c3nn.maps.nbody.lens_planes import add_plane, distance, lay_out
 from c3nn.maps.nbody.skewness import perturbative_skewness
 from c3nn.maps.nbody.validation import measure_spectra, validation_table
+from c3nn.maps.observing import Observation, observe_flat
+from c3nn.maps.patch_correlation import flat_correlation
+from c3nn.maps.patches import ARCMIN
 from c3nn.maps.redshifts import distributions
 from c3nn.maps.settings import Catalog
 
@@ -15,11 +19,12 @@ TINY = {"particles": 16, "side": 16, "pixel_arcmin": 72, "simulations": 2, "patc
 
 
 def catalog(**settings):
+    layout = {key: settings[key] for key in ("side", "pixel_arcmin") if "pixel_arcmin" in settings}
     source = {"kind": "nbody", "calibrations": 2} | settings
     return Catalog(
         cosmologies={"minus": {"w0": -1.05}, "plus": {"w0": -0.95}},
         sources={name: source | {"cosmology": name} for name in ("minus", "plus")},
-        datasets={"plain": {"source": "minus"}},
+        datasets={"plain": {"source": "minus", "patches": layout}},
     )
 
 
@@ -57,6 +62,25 @@ def test_a_faint_wave_grows_as_linear_theory_says():
     np.testing.assert_allclose(found, 0.02 * times[-2:], rtol=0.1)
 
 
+def test_the_correlation_of_flat_fields_is_that_of_their_observed_pixels():
+    observation = Observation(
+        name="a", smoothing=10, noise={"ellipticity": 0.2, "density": 5}, patches={"side": 64}
+    )
+    spectrum = 1e-8 * np.exp(-np.arange(1800) / 400)
+    rng, pixel = np.random.default_rng(0), 6 * ARCMIN
+    fields = filtered(
+        rng.normal(size=(60, 1, 96, 96)),
+        lambda k: np.interp(2 * np.pi * k / pixel, range(1800), spectrum, right=0) / pixel**2,
+    )
+    seen = np.array([observe_flat(f, 6, observation, 0, n) for n, f in enumerate(fields)])[
+        ..., 8:-8, 8:-8
+    ]
+    expected = flat_correlation(spectrum[None, None], observation)[0, 0, :2]
+    np.testing.assert_allclose(
+        [np.mean(seen**2), np.mean(seen[..., 1:] * seen[..., :-1])], expected, rtol=0.02
+    )
+
+
 def test_perturbation_theory_of_a_power_law():
     k = np.geomspace(1e-5, 1e2, 20_000)
     np.testing.assert_allclose(perturbative_skewness(k, k**-1.5), 34 / 7 - 1.5, atol=0.01)
@@ -72,7 +96,9 @@ def test_no_sharding_changes_the_maps_and_cosmologies_share_their_noise(tmp_path
         return np.array([shard.read(number) for number in shard.groups])
 
     minus, plus = maps(whole.recipe("minus")), maps(whole.recipe("plus"))
-    np.testing.assert_allclose(built.maps[np.arange(6)], minus, atol=abs(minus).max() / 30_000)
+    np.testing.assert_allclose(
+        built.maps[np.arange(6)], minus[..., 1:-1, 1:-1], atol=abs(minus).max() / 30_000
+    )
     assert (
         np.corrcoef(minus.ravel(), plus.ravel())[0, 1]
         > 0.99
@@ -88,7 +114,7 @@ def test_no_sharding_changes_the_maps_and_cosmologies_share_their_noise(tmp_path
         ({"boxes": [100]}, "add one of at least 209 Mpc/h"),
         ({"boxes": [1000]}, "box of 1000 Mpc/h needs 477 a side"),
         ({"particles": 256}, "would need .* GB"),
-        ({"side": 400}, "for the sky to be flat"),
+        ({"side": 150, "patches": 3}, "give both the same side"),
     ],
 )
 def test_boxes_that_cannot_serve_are_refused(settings, message):

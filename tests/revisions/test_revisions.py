@@ -29,8 +29,8 @@ from c3nn.learn.sample import Sample
 from c3nn.maps import stages
 from c3nn.maps.mapset import MapSet
 from c3nn.maps.parameters import ParameterTable
-from c3nn.maps.settings import Catalog
-from c3nn.pipeline import baselines, inference, snapshot
+from c3nn.maps.settings import Catalog, Recipe
+from c3nn.pipeline import baselines, inference, snapshot, validation
 from c3nn.report import writing
 from c3nn.revisions import REVISIONS
 
@@ -38,7 +38,7 @@ RECORD = Path(__file__).with_name("outputs.json")
 NUMBER = re.compile(r"-?\d+\.?\d*(?:e[-+]?\d+)?")
 UNSTEADY = re.compile(r'base64,[^"]*|"device": "[^"]*"')
 CHAINS = [
-    ["prepare", "make_skies", "observe", "index"],
+    ["prepare", "make_skies", "observe", "index", "validation"],
     ["ladder", "tune", "train", "regularize", "interpret", "report_experiment", "figure8"],
 ]
 CHAINS[1] += ["orders", "report_scale", "rival", "baselines", "snapshot"]
@@ -76,13 +76,19 @@ def run_stages(folder):
     catalog = Catalog(cosmologies={"plain": {}}, sources={"cone": source}, datasets={"a": dataset})
     recipe, observation = catalog.recipe("cone"), catalog.observation("a")
     stages.prepare(recipe, prepared := folder / "prepared.npz")
+    tiny = {"particles": 16, "side": 16, "pixel_arcmin": 72, "simulations": 2, "patches": 3}
+    boxes = Recipe(**dict(recipe) | {"source": {"kind": "nbody", "cosmology": "plain", **tiny}})
+    stages.prepare(boxes, folder / "boxes/prepared.npz")
     yield "prepare"
+    stages.make_skies(boxes, folder / "boxes/prepared.npz", 0, folder / "boxes/skies_0.npz")
     stages.make_skies(recipe, prepared, 0, folder / "skies.npz")
     yield "make_skies"
     stages.observe(recipe, observation, folder / "skies.npz", 0, shard := folder / "shard.npy")
     yield "observe"
     stages.index(recipe, observation, prepared, [shard], folder / "store.json", {})
     yield "index"
+    validation.write({"boxes": {"recipe": boxes.model_dump()}}, folder, folder)
+    yield "validation"
 
     rng, settings, run = np.random.default_rng(0), quick(trials=2), folder / "toy"
     classes = pair(

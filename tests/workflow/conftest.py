@@ -9,6 +9,7 @@ def prepared(tmp_path_factory):
     project = Project(
         tmp_path_factory.mktemp("prepared"),
         only="w0_des_y3",
+        sources={w0: {"kind": "lightcone", "cosmology": w0} for w0 in ("w0_minus", "w0_plus")},
         defaults={"lightcone": {"skies_per_shard": 3}, "experiment": {"trials": 5, "epochs": 6}},
     )
     project.run("all", "--until", "prepare")

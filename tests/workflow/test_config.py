@@ -32,7 +32,11 @@ def test_the_paper_scale_has_the_papers_maps_and_2000_more_for_testing():
     config = load(FOLDER, {"scale": "paper"})
     for name, experiment in config.experiments.items():
         source = config.sources[config.datasets[experiment.classes[0]].source]
-        groups, each = (source.maps, 1) if name == "gaussian" else (source.skies, 58)
+        groups, each = {
+            "flat_gaussian": lambda s: (s.maps, 1),
+            "random_sky": lambda s: (s.skies, 58),
+            "nbody": lambda s: (s.simulations, s.patches),
+        }[source.kind](source)
         test = experiment.split.test
         test = test if test >= 1 else round(test * groups)
         assert test * each >= 2000
@@ -85,11 +89,15 @@ def test_the_papers_tables_fix_eight_experiments():
         ("experiments.logs.classes", ["length5", "length20"], "experiments.logs: the workflow"),
         ("datasets.my maps.source", "length5", "datasets.my maps: use only letters"),
         ("datasets.length5.source", "length6", "datasets.length5.source: 'length6' is not among"),
-        ("sources.w0_plus.nside", 100, "sources.w0_plus.nside: Input should be 16, 32"),
+        ("sources.design.nside", 100, "sources.design.nside: Input should be 16, 32"),
         ("sources.new.length", 3, "sources.new.kind: is missing"),
         ("sources.length5", {"kind": "flat_files", "path": "no.npy"}, "sources.length5: no.npy"),
         ("defaults.experiment.model.size", 4, "defaults.experiment.model.size: a filter's size"),
-        ("defaults.lightcone.skys", 4, "defaults.lightcone.skys: unknown key; did you mean skies?"),
+        (
+            "defaults.random_sky.skys",
+            4,
+            "defaults.random_sky.skys: unknown key; did you mean skies?",
+        ),
         ("defaults.experiments.trials", 4, "defaults.experiments: is not among"),
         ("defaults", None, "defaults: must hold keys"),
         ("cosmologies.w0_plus", None, "cosmologies.w0_plus: Input should be"),

@@ -24,6 +24,7 @@ def test_a_sky_of_a_design_is_the_lightcone_of_its_parameters():
     table = design.source.design(design)
     cosmology = dict(zip(table.names, table.values[5], strict=True))
     overrides = {"cosmologies": {"w0_plus": cosmology}, "defaults": {"lightcone": {"nside": 16}}}
+    overrides["sources"] = {"w0_plus": {"kind": "lightcone", "cosmology": "w0_plus"}}
     single = load(REPOSITORY / "config", {"scale": "smoke", **overrides}).recipe("w0_plus")
     expected = single.source.open(single, single.source.prepare(single), 0).read(5)
     np.testing.assert_array_equal(design.source.open(design, {}, 5).read(5).alm, expected.alm)

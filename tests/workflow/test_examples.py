@@ -8,7 +8,7 @@ pytestmark = pytest.mark.slow
 
 
 def test_each_example_gains_a_row_in_figure_8(unbroken, tmp_path):
-    rows = ["w0_des_y3", "sigma8", "w0_wa", "own_maps"]
+    rows = ["w0_des_y3", "sigma8", "w0_wa", "omega_m", "own_maps"]
     project = unbroken.copy(tmp_path / "project", only=rows)
     noise = np.random.default_rng(0).normal(size=(2, 100, 24, 24))
     (project.folder / "maps").mkdir()
@@ -17,7 +17,10 @@ def test_each_example_gains_a_row_in_figure_8(unbroken, tmp_path):
     examples = [f"config/examples/{name}.yaml" for name in rows[1:]]
     assert len(examples) == len(list(project.folder.glob("config/examples/*")))
 
-    project.run("all", "snapshot", configfiles=examples)
+    project.run("all", "snapshot", "validation", configfiles=examples)
+
+    checks = read_table(project.results / "validation.csv")
+    assert set(checks.query("check == 'response'")["name"]) == {"dense"}
 
     table = read_table(project.results / "figure8.csv")
     assert list(dict.fromkeys(table["experiment"])) == rows

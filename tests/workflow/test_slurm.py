@@ -14,6 +14,13 @@ POLLING = [
 ]
 
 
+def test_only_an_nbody_source_that_asks_for_a_gpu_gets_one(tmp_path):
+    asked = requests(Project(tmp_path, only="w0_fwhm10", defaults={"nbody": {"gpu": True}}))
+    for rule in ("prepare", "make_skies"):
+        assert (asked[rule]["gpu"], asked[rule]["slurm_partition"]) == ("1", "gpu")
+    assert "gpu" not in asked["observe"]
+
+
 def requests(project, *arguments):
     """The resources that each rule would ask for."""
     printed = project.run("all", "--dry-run", *arguments)

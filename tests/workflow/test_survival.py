@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import time
@@ -135,6 +136,7 @@ def test_diverging_trials_are_recorded_and_explained(unbroken, tmp_path):
 def test_cores_and_sharding_change_no_number(unbroken, tmp_path):
     project = unbroken.copy(tmp_path / "project", threads=2)
     project.config["defaults"] = {**project.config["defaults"], "lightcone": {"skies_per_shard": 4}}
+    shutil.rmtree(project.scratch / "experiments")  # or the study of the same maps would be reused
     project.run(
         f"results/smoke/{EXPERIMENT}/theory.csv",
         "--cores",
@@ -144,5 +146,5 @@ def test_cores_and_sharding_change_no_number(unbroken, tmp_path):
         "observe=3",
     )
 
-    assert len(journals(project)) == 2
+    assert [each.name for each in journals(project)] == [each.name for each in journals(unbroken)]
     assert project.numbers(EXPERIMENT) == unbroken.numbers(EXPERIMENT)

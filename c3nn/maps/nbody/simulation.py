@@ -43,6 +43,7 @@ class Simulation:
 
         For box b: each plane's Born `weights_b` (K, planes), and at whole wavenumbers its expected
         power before and after the correction, `raw_b` and `power_b` (planes, wavenumbers).
+        `spectra` (K, K, ℓ) are those of κ.
         """
         universe, linear = born.background(self.cosmology), matter_power(self.cosmology, 1, False)
         power, today = matter_power(self.cosmology, max(z[-1], 3)), linear(0 * LINEAR_K, LINEAR_K)
@@ -72,7 +73,8 @@ class Simulation:
                 f"power_{number}": np.array([power(each + 0 * k, k) for each in planes]),
                 "skewness": np.array([RADII, skewness, perturbative_skewness(LINEAR_K, today)]),
             }
-        return prepared
+        ell = np.arange(np.pi / self.pixel)
+        return prepared | {"spectra": self.expected_spectra(prepared, "power", ell)}
 
     def patches(
         self, prepared: Prepared, count: int, side: int, rng: Callable[..., np.random.Generator]
@@ -107,7 +109,8 @@ class Simulation:
                     np.interp(m, np.arange(len(p)), p, right=0)
                     for m, p in zip(modes, table, strict=True)
                 ]
-                planes = power / (box.thickness * distances[:, None] ** 2)
+                there = modes > np.pi**-0.5  # within lies the area of the mean, which is removed
+                planes = there * power / (box.thickness * distances[:, None] ** 2)
                 total = total + np.einsum("jp,kp,pl->jkl", weights, weights, planes)
         return total
 
