@@ -1,4 +1,4 @@
-# The nine w0 experiments on CosmoGridV1's N-body shells, in place of the lognormal lightcone:
+# The nine w0 experiments on CosmoGridV1's N-body shells, in place of our own runs:
 #
 #   snakemake --cores all all --configfile config/cosmogrid.yaml --config cosmogrid_root=DIR
 #
