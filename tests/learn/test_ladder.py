@@ -21,8 +21,10 @@ from sklearn.model_selection import cross_val_score
 
 from c3nn.learn.climb import climb, features_for
 from c3nn.learn.ladder.ridge import STRENGTHS, Extension, Ridge, fold_products
+from c3nn.learn.ladder.verdicts import judge
 from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Settings
+from c3nn.learn.splits import TEST_FOLD
 from c3nn.maps.mapset import MapSet
 from c3nn.report.ladder_sentences import ladder_finding
 
@@ -187,6 +189,15 @@ def test_ten_simulations_are_enough_for_a_clear_signal_and_too_few_for_a_faint_o
     clear, faint = (ladder_finding(ladder_of(draw(1), draw(a), 15).summary()) for a in (1.15, 1.01))
     assert clear.startswith("Order 2")
     assert "too few groups" in faint
+
+
+def test_a_clear_gain_in_accuracy_counts_though_one_group_is_badly_misjudged(rng):
+    classes = [MapSet("", np.float32(field(rng, 120, 8)), np.arange(120) // 20) for _ in range(2)]
+    sample = Sample(classes, Settings())
+    right = (2 * sample.labels - 1) * np.where(np.arange(240) % 5, 1.0, -1.0)
+    logits = right * np.where(sample.groups == "0", 7, 1.4)
+    (entry,) = judge(sample, logits[None], np.full(240, TEST_FOLD), Settings())
+    assert entry["nats_interval"][0] < 0 < entry["gain_interval"][0] and entry["adds"]
 
 
 def test_a_step_never_sees_its_test_maps(rng):

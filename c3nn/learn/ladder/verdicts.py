@@ -13,6 +13,7 @@ from c3nn.learn.splits import TEST_FOLD
 FALSE_ALARMS = 0.05  # the chance that a fit names any order that is empty
 # Folds are judged by fits to each other, so their errors are correlated and their mean varies more.
 CROSS_VALIDATION_INFLATION = 1.5
+BY_ACCURACY = 0.2  # the share of those odds that the test of the accuracy takes
 LEAST_GAIN = 1e-3  # nats a map: less is within the ladder's own approximations
 MOST_LOSS = 7.0  # nats, so that no single map decides
 
@@ -23,7 +24,8 @@ def judge(
     """summary.json's `orders`, from each step's `outputs` for maps that it was not fitted to.
 
     Accuracy saturates, so an order adds if it lowers the loss, in a paired test over groups.
-    The odds of a false alarm are shared among so many `tests` of this kind.
+    Over few groups the loss scatters widely, so a clear rise in accuracy counts too. The odds of a
+    false alarm are shared among so many `tests` of this kind.
     """
     split, rows = TEST_FOLD in folds, tested(folds)
     likelihood, targets, labels = sample.likelihood, sample.targets[rows], sample.labels[rows]
@@ -35,6 +37,9 @@ def judge(
     hits[0], accuracy = likelihood.chance, likelihood.score(outputs, targets)
     saved = -np.diff(losses.clip(max=MOST_LOSS), axis=0)
     nats = (saved * balance(labels)).sum(axis=1)
+    odds = FALSE_ALARMS / len(saved) / tests
+    clear = bootstrap.is_positive(saved, (1 - BY_ACCURACY) * odds)
+    clear |= bootstrap.is_positive(np.diff(hits, axis=0), BY_ACCURACY * odds)
     columns = {
         "order": np.arange(1, len(outputs)),
         "accuracy": accuracy[1:],
@@ -43,8 +48,7 @@ def judge(
         "gain_interval": bootstrap.intervals(np.diff(accuracy), np.diff(hits, axis=0), (-1, 1)),
         "nats": nats,
         "nats_interval": bootstrap.intervals(nats, saved, (-MOST_LOSS, MOST_LOSS)),
-        "adds": bootstrap.is_positive(saved, FALSE_ALARMS / len(saved) / tests)
-        & (nats > LEAST_GAIN),
+        "adds": clear & (nats > LEAST_GAIN),
     }
     return [{name: each[n].tolist() for name, each in columns.items()} for n in range(len(saved))]
 
