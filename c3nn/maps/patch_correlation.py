@@ -57,10 +57,13 @@ def flat_correlation(spectra: np.ndarray, observation: Observation) -> np.ndarra
     point = np.zeros((_TORUS, _TORUS))
     point[0, 0] = 1
     kernel = scipy.ndimage.gaussian_filter(point, sigma / layout.pixel_arcmin, mode="wrap")
-    noise = np.diag(noise_power(observation, len(spectra)))[..., None, None]
-    power = np.pad(spectra, [(0, 0), (0, 0), (0, 1)])[..., ell] + noise
-    xi = scipy.fft.irfft2(power * abs(scipy.fft.rfft2(kernel)) ** 2) / pixel**2
-    return np.stack([xi[..., *steps.T].mean(axis=-1) for steps in _lags(layout.side)], axis=-1)
+    window, lags = abs(scipy.fft.rfft2(kernel)) ** 2, list(_lags(layout.side))
+    noise = np.diag(noise_power(observation, len(spectra)))
+    xi = np.zeros((*noise.shape, len(lags)))
+    for pair in np.ndindex(noise.shape):  # one at a time, since each fills the torus
+        torus = scipy.fft.irfft2((np.append(spectra[pair], 0)[ell] + noise[pair]) * window)
+        xi[pair] = [torus[*steps.T].mean() for steps in lags]
+    return xi / pixel**2
 
 
 def _lags(side: int) -> Iterator[np.ndarray]:

@@ -36,3 +36,8 @@ def distributions(redshifts: Redshifts) -> tuple[np.ndarray, np.ndarray]:
     a, m, s = np.array(_DES_Y3).transpose(2, 0, 1)[..., None]
     nz = (a * np.exp(-(np.log(z / m) ** 2) / (2 * s**2)) / (z * s)).sum(axis=1)
     return z, nz / np.trapezoid(nz, z)[:, None]
+
+
+def farthest_source(z: np.ndarray, nz: np.ndarray) -> float:
+    """The highest redshift at which any bin of `distributions` has galaxies."""
+    return float(z[nz.any(axis=0)].max())

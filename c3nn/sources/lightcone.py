@@ -9,7 +9,7 @@ from c3nn.maps.harmonics import Harmonics, Quadrature
 from c3nn.maps.mapset import FieldStatistics
 from c3nn.maps.observing import Observation
 from c3nn.maps.patch_correlation import observed_correlation, separations
-from c3nn.maps.redshifts import distributions
+from c3nn.maps.redshifts import distributions, farthest_source
 from c3nn.maps.unobserved import Skies
 from c3nn.seeds import stream
 from c3nn.sources.simulated_skies import SimulatedSkies, lognormal_sky
@@ -35,7 +35,7 @@ class Lightcone(SimulatedSkies):
         cosmology, redshifts, lmax = ingredients.cosmology, ingredients.redshifts, self.band_limit
         assert cosmology and redshifts
         z, nz = distributions(redshifts)
-        farthest = z[nz.any(axis=0)].max()
+        farthest = farthest_source(z, nz)
         if farthest > SHELL_EDGES[-1]:
             raise InputError(
                 f"{getattr(redshifts, 'files', [redshifts])[0]}: n(z) reaches z = {farthest:g}, "

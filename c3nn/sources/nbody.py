@@ -11,7 +11,7 @@ from c3nn.maps.mapset import FieldStatistics
 from c3nn.maps.observing import Observation
 from c3nn.maps.patch_correlation import flat_correlation, separations
 from c3nn.maps.patches import ARCMIN, Patches
-from c3nn.maps.redshifts import RedshiftTables, distributions
+from c3nn.maps.redshifts import RedshiftTables, distributions, farthest_source
 from c3nn.maps.unobserved import FlatFields
 from c3nn.seeds import stream
 from c3nn.sources.source import USUAL_BINS, Ingredients, Prepared, Resources, Source, share
@@ -90,8 +90,8 @@ class NBody(Source):
         if isinstance(tables, RedshiftTables) and all(
             f.expanduser().exists() for f in tables.files
         ):
-            z, nz = distributions(tables)
-            if (farthest := z[nz.any(axis=0)].max()) > DEEPEST:
+            farthest = farthest_source(*distributions(tables))
+            if farthest > DEEPEST:
                 raise ValueError(
                     f"survey: reaches z = {farthest:g}, and the runs start at {DEEPEST}"
                 )
@@ -117,7 +117,7 @@ class NBody(Source):
         assert ingredients.redshifts
         rng = partial(stream, ingredients.seed, "calibration")
         z, nz = distributions(ingredients.redshifts)
-        reached = z.searchsorted(z[nz.any(axis=0)].max()) + 2
+        reached = z.searchsorted(farthest_source(z, nz)) + 2
         return self.simulation(ingredients).prepare(
             z[:reached], nz[:, :reached], self.calibrations, rng
         )

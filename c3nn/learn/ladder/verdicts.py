@@ -11,9 +11,9 @@ from c3nn.learn.settings import Settings
 from c3nn.learn.splits import TEST_FOLD
 
 FALSE_ALARMS = 0.05  # the chance that a fit names any order that is empty
+BY_ACCURACY = 0.2  # the share of those odds that the test of the accuracy takes
 # Folds are judged by fits to each other, so their errors are correlated and their mean varies more.
 CROSS_VALIDATION_INFLATION = 1.5
-BY_ACCURACY = 0.2  # the share of those odds that the test of the accuracy takes
 LEAST_GAIN = 1e-3  # nats a map: less is within the ladder's own approximations
 MOST_LOSS = 7.0  # nats, so that no single map decides
 

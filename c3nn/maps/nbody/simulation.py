@@ -49,10 +49,10 @@ class Simulation:
         power, today = matter_power(self.cosmology, max(z[-1], 3)), linear(0 * LINEAR_K, LINEAR_K)
         prepared = {"linear": today}
         for number, box in enumerate(self.boxes):
-            edges = (
+            near, far = (
                 redshift(self.cosmology, box.distances + s * box.thickness) for s in (-0.5, 0.5)
             )
-            weights = born.shell_weights(universe, next(edges), next(edges), z, nz)
+            weights = born.shell_weights(universe, near, far, z, nz)
             if not (lit := weights.any(axis=0)).any():
                 break
             whites = (self._white(rng(run // 2, number)) * (-1) ** run for run in range(runs))

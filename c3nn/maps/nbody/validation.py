@@ -13,6 +13,7 @@ from c3nn.maps import born
 from c3nn.maps.cosmology import Cosmology
 from c3nn.maps.nbody.lens_planes import wavenumbers
 from c3nn.maps.nbody.simulation import Simulation
+from c3nn.maps.redshifts import farthest_source
 from c3nn.maps.spectra import shell_spectra
 from c3nn.maps.unobserved import FlatFields
 
@@ -59,7 +60,7 @@ def measure_spectra(
 
 def limber_spectra(cosmology: Cosmology, z: np.ndarray, nz: np.ndarray, lmax: int) -> np.ndarray:
     """C_ℓ (K, K, ℓ) with HMcode, from shells that owe nothing to the boxes' planes."""
-    edges = np.expm1(np.linspace(0, np.log1p(z[nz.any(axis=0)].max()), SHELLS + 1))
+    edges = np.expm1(np.linspace(0, np.log1p(farthest_source(z, nz)), SHELLS + 1))
     weights = born.shell_weights(born.background(cosmology), edges[:-1], edges[1:], z, nz)
     return np.einsum("jb,kb,bl->jkl", weights, weights, shell_spectra(cosmology, edges, lmax))
 
