@@ -7,15 +7,16 @@ from torch.nn.functional import pad
 
 
 def products(maps, weights, padding):
-    """Each w[α,k,a]·S[k,x+a] in turn, as (D, A, H, W) in float64."""
-    size = weights.shape[2]
+    """Each w[α,k,a]·S[k,x+a] in turn, as (D, A, *sides) in float64."""
+    size, axes = weights.shape[2], maps.ndim - 2
     maps = maps.double().cpu()
     if padding != "valid":
-        maps = pad(maps, [size // 2] * 4, mode="constant" if padding == "zero" else "circular")
-    height, width = (side - size + 1 for side in maps.shape[2:])
+        mode = "constant" if padding == "zero" else "circular"
+        maps = pad(maps, [size // 2] * 2 * axes, mode=mode)
     weights = weights.double().cpu()
-    for k, y, x in product(range(maps.shape[1]), range(size), range(size)):
-        yield weights[:, k, y, x, None, None] * maps[:, None, k, y : y + height, x : x + width]
+    for k, *pixel in product(range(maps.shape[1]), *[range(size)] * axes):
+        window = [slice(at, at + n - size + 1) for at, n in zip(pixel, maps.shape[2:], strict=True)]
+        yield weights[:, k, *pixel, *[None] * axes] * maps[:, None, k, *window]
 
 
 def over_tuples(maps, weights, order, padding="zero"):
@@ -35,4 +36,4 @@ def pixel_by_pixel(maps, weights, order, padding="zero"):
         if series is None:
             series = torch.stack([torch.ones_like(factor)] + [torch.zeros_like(factor)] * order)
         series = torch.cat([series[:1], series[1:] + factor * series[:-1]])
-    return series[1:].mean(dim=(3, 4)).permute(1, 2, 0)
+    return series[1:].flatten(3).mean(dim=3).permute(1, 2, 0)

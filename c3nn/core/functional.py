@@ -1,13 +1,13 @@
 """Moments and moment maps (Eqs. 1 to 3) of any maps under any weights."""
 
 from functools import partial
+from math import prod
 from typing import Any, Literal, get_args
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
-from torch.nn.functional import one_hot
 
 from c3nn.core import numba_loops, torch_loops
 from c3nn.core.engine import Engine
@@ -29,9 +29,10 @@ def moments(
     """The moments c¹ … c^order: the means over each map of `moment_maps` (Eq. 3).
 
     `maps` (D, K, H, W) and `weights` (A, K, F, F) give (D, A, order) as float64, cⁿ in the units
-    of (weights × maps)ⁿ and differentiable in both. `padding` is as in `moment_maps`. `mirrored`
-    promises that the weights are even along both axes, however they vary: their gradient is then
-    averaged over mirror images, which is much faster.
+    of (weights × maps)ⁿ and differentiable in both. Boxes (D, K, Z, Y, X) take weights
+    (A, K, F, F, F). `padding` is as in `moment_maps`. `mirrored` promises that the weights are even
+    along every axis, however they vary: their gradient is then averaged over mirror images, which
+    is faster.
 
     A NaN pixel is masked: it joins no tuple, and each moment is divided by the fraction of its
     tuples, weighted by |w|, that are left. Compact tuples survive more often than wide ones, so
@@ -58,7 +59,7 @@ def moments_and_slopes(
 ) -> tuple[Tensor, Tensor]:
     """`moments`, and each map's ∂c[α,n] / ∂θ[α,k,r] as (D, A, order, K, rings).
 
-    The weights are Σ_r θ[α,k,r] basis[r], mirrored and not negative; `basis` is (rings, F, F).
+    The weights are Σ_r θ[α,k,r] basis[r], mirrored and not negative; `basis` is (rings, F, …).
     """
     maps, weights = _checked(maps, weights, order, padding)
     profile = _profile(maps)
@@ -89,11 +90,11 @@ def _correction(tuples: Tensor) -> Tensor:
 
 @full_precision()
 def moment_maps(maps: Tensor, weights: Tensor, order: int, padding: Padding = "zero") -> Tensor:
-    """The moment maps C¹ … C^order (Eq. 1), (D, A, order, H, W) as float64.
+    """The moment maps C¹ … C^order (Eq. 1), (D, A, order, *sides) as float64.
 
     Cⁿ(x) is the sum, over every set of n distinct (channel k, filter pixel a), of the product of
     their `weights`[α,k,a] · `maps`[k,x+a]. A NaN pixel joins no set. `padding` makes a map "zero"
-    or "periodic" beyond its edge; with "valid" the filter stays inside, and H, W shrink by F − 1.
+    or "periodic" beyond its edge; with "valid" the filter stays inside, and each side loses F − 1.
 
     >>> moment_maps(torch.ones(1, 1, 3, 3), torch.ones(1, 1, 3, 3), 2, "valid").flatten().round()
     tensor([ 9., 36.], dtype=torch.float64)
@@ -120,14 +121,15 @@ class _Problem:
         size = weights.shape[2]
         margin = 0 if padding == "zero" else size // 2
         if padding == "periodic":
-            y, x = (torch.arange(-margin, side + margin) % side for side in maps.shape[2:])
-            maps = maps[..., y[:, None], x].contiguous()
+            for axis, side in enumerate(maps.shape[2:], start=2):
+                around = torch.arange(-margin, side + margin, device=maps.device) % side
+                maps = maps.index_select(axis, around)
         self.maps, self.order = maps, order
-        sides = (maps.shape[2] - 2 * margin, maps.shape[3] - 2 * margin)  # of the filter's centres
+        sides = tuple(side - 2 * margin for side in maps.shape[2:])  # of the filter's centres
         self.plan = plan = make_plan(weights.numpy(force=True), profile, order, sides, maps.dtype)
         self.grid = make_grid(maps.shape[2:], size, margin, mirrored, plan.dtype, maps.device)
         self.scale = weights.new_tensor(plan.channel_units / plan.filter_units[:, None])
-        self.weights = weights * self.scale[..., None, None]
+        self.weights = weights * self._over_pixels(self.scale)
         self.units = weights.new_tensor(plan.filter_units[:, None] ** np.arange(1, order + 1))
 
     def engine(self, planes: int, *, taped: bool = False) -> Engine:
@@ -136,14 +138,25 @@ class _Problem:
         return Engine(weights, self.plan, self.grid, self.order, planes, loops)
 
     def moments(self) -> Tensor:
-        if self.maps.requires_grad and torch.is_grad_enabled():
-            return self.moment_maps().mean(dim=(3, 4))
-        return self._unscaled(_Moments.apply(self.weights, self))
+        return self._unscaled(_Moments.apply(self.maps, self.weights, self, self._jacobian_pays()))
+
+    def _jacobian_pays(self) -> bool:
+        """Whether each map's Jacobian costs less than a second pass, in transforms on a CPU."""
+        if not (self.grid.mirrored and self.weights.requires_grad) or self.maps.requires_grad:
+            return False
+        (filters, channels), lags = self.weights.shape[:2], self.grid.lags
+        pair = 0.035 + 0.004 * lags[-1] + 3 * prod(lags) / self.grid.inside.numel()
+        return pair * self.order / 2 < 0.25 + 1.3 * (1 / filters + 1 / channels)
+
+    def _over_pixels(self, values: Tensor) -> Tensor:
+        return values[..., *[None] * (self.maps.ndim - 2)]
 
     def linearised(self, basis: Tensor) -> tuple[Tensor, Tensor]:
         engine = self.engine(self.order - 1)
-        in_cell = one_hot(engine.cells[0].flatten()).T.double()
-        rings = in_cell @ basis.flatten(1).to(in_cell).T / self.grid.pixels
+        by_pixel = basis.flatten(1).to(self.weights).T / self.grid.pixels
+        by_cell = engine.cells[0].flatten().cpu()  # on a GPU, index_add sums in no fixed order
+        rings = torch.zeros(prod(self.grid.lags), len(basis), dtype=torch.float64)
+        rings = rings.index_add_(0, by_cell, by_pixel.cpu()).to(by_pixel)
 
         def work(maps: Tensor) -> tuple[Tensor, Tensor]:
             values, jacobian = engine.moments(maps, slopes=True)
@@ -161,33 +174,59 @@ class _Problem:
 
     def moment_maps(self) -> Tensor:
         taped = torch.is_grad_enabled() and (self.maps.requires_grad or self.weights.requires_grad)
-        engine, units = self.engine(self.order, taped=taped), self.units[..., None, None]
+        engine, units = self.engine(self.order, taped=taped), self._over_pixels(self.units)
         chunks = (self.maps if taped else self.maps.detach()).split(engine.chunk)
         return torch.cat(engine.loops.run(lambda chunk: engine.moment_maps(chunk) * units, chunks))
 
 
 class _Moments(torch.autograd.Function):
-    """Scaled moments, whose backward pass is a product with the Jacobian kept from the forward."""
+    """Scaled moments. The backward pass uses the `jacobian`, if that came with the forward one."""
 
     @staticmethod
-    def forward(ctx: Any, weights: Tensor, problem: _Problem) -> Tensor:
+    def forward(
+        ctx: Any, maps: Tensor, weights: Tensor, problem: _Problem, jacobian: bool
+    ) -> Tensor:
         engine = problem.engine(problem.order - 1)
-        work = partial(engine.moments, slopes=weights.requires_grad)
-        tasks = problem.maps.detach().split(engine.task)
-        values, ctx.jacobians = zip(*engine.loops.run(work, tasks), strict=True)
-        ctx.cells, ctx.pixels = engine.cells, problem.grid.pixels
+        work = partial(engine.moments, slopes=jacobian)
+        results = engine.loops.run(work, maps.detach().split(engine.task))
+        values, jacobians = zip(*results, strict=True)
+        ctx.cells, ctx.pixels, ctx.jacobians = (
+            engine.cells,
+            problem.grid.pixels,
+            jacobian and jacobians,
+        )
+        if not jacobian:
+            ctx.problem, ctx.engine = problem, engine
+            ctx.save_for_backward(maps, weights)
         return torch.cat(values)
 
     @staticmethod
+    @full_precision()
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        wanted = ctx.needs_input_grad[:2]
+        if torch.is_grad_enabled() and wanted[0]:  # for a second derivative, which needs a tape
+            scaled = ctx.problem.moment_maps().flatten(3).mean(dim=3) / ctx.problem.units
+            inputs = ctx.saved_tensors[: sum(wanted)]
+            return *torch.autograd.grad(scaled, inputs, upstream, create_graph=True), *[None] * (
+                4 - len(inputs)
+            )
+        return _Moments._first_derivatives(ctx, upstream)
+
+    @staticmethod
     @once_differentiable
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None]:
-        def pull_back(chunk: tuple[Tensor, Tensor]) -> Tensor:
+    def _first_derivatives(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        def product(chunk: tuple[Tensor, Tensor]) -> Tensor:
             slope, jacobian = chunk
             return (slope[..., None, :] @ jacobian.double()).sum(dim=(0, 2))
 
-        chunks = zip(upstream.detach().split(len(ctx.jacobians[0])), ctx.jacobians, strict=True)
-        gradient = sum(_loops(upstream).run(pull_back, chunks)) / ctx.pixels
-        return gradient[:, ctx.cells], None
+        upstream, by_maps = upstream.detach(), None
+        if ctx.jacobians:
+            chunks = zip(upstream.split(len(ctx.jacobians[0])), ctx.jacobians, strict=True)
+            by_cell = sum(_loops(upstream).run(product, chunks)) / ctx.pixels
+        else:
+            maps = ctx.saved_tensors[0].detach()
+            by_maps, by_cell = ctx.engine.pull_back(maps, upstream, *ctx.needs_input_grad[:2])
+        return by_maps, None if by_cell is None else by_cell[:, ctx.cells], None, None
 
 
 def _loops(tensor: Tensor) -> Any:
@@ -203,17 +242,17 @@ def _profile(maps: Tensor) -> np.ndarray:
 def _checked(maps: Tensor, weights: Tensor, order: int, padding: str) -> tuple[Tensor, Tensor]:
     """The maps as contiguous float32 or float64, and the weights as float64 beside them."""
     maps, weights = torch.as_tensor(maps), torch.as_tensor(weights)
-    if maps.ndim != 4 or 0 in maps.shape or maps.is_complex():
+    if maps.ndim not in (4, 5) or 0 in maps.shape or maps.is_complex():
         raise InputError(
-            "maps must be real, of shape (maps, channels, height, width) and not empty, "
-            f"but have shape {tuple(maps.shape)}"
+            "maps must be real, of shape (maps, channels, height, width) or (boxes, channels, "
+            f"depth, height, width) and not empty, but have shape {tuple(maps.shape)}"
         )
-    if weights.ndim != 4 or weights.shape[1:3] != (maps.shape[1], weights.shape[3]):
+    if weights.shape[1:] != (maps.shape[1], *weights.shape[-1:] * (maps.ndim - 2)):
         raise InputError(
             f"for maps with {maps.shape[1]} channels, weights must have shape "
-            f"(filters, {maps.shape[1]}, size, size), not {tuple(weights.shape)}"
+            f"(filters, {maps.shape[1]}{', size' * (maps.ndim - 2)}), not {tuple(weights.shape)}"
         )
-    check_model(filters=len(weights), size=weights.shape[2], order=order)
+    check_model(filters=len(weights), size=weights.shape[2], order=order, dimensions=maps.ndim - 2)
     if padding not in get_args(Padding):
         raise InputError(f"padding must be one of {get_args(Padding)}, not {padding!r}")
     check_fit(weights.shape[2], maps.shape[2:], padding)

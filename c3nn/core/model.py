@@ -67,7 +67,8 @@ class C3NN(nn.Module):
     It has `filters` isotropic filters of `size` pixels a side, whose weights `filter()` gives, and
     their moments up to `order`. The maps may have any units, height and width. `padding` is as in
     `moment_maps`, `basis` replaces `ring_basis(size)`, and `generator` draws the first parameters.
-    With several `outputs` the result is (D, outputs): logits of classes, or an embedding.
+    With several `outputs` the result is (D, outputs): logits of classes, or an embedding. With
+    three `dimensions` it takes boxes (D, channels, Z, Y, X), and its rings are spherical shells.
 
     >>> model = C3NN(channels=2, size=5, order=3)
     >>> model(torch.randn(8, 2, 20, 30)).shape
@@ -81,17 +82,20 @@ class C3NN(nn.Module):
         size: int = 31,
         order: int = 4,
         outputs: int = 1,
+        dimensions: int = 2,
         *,
         padding: Padding = "zero",
         basis: np.ndarray | None = None,
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__()
-        check_model(filters=filters, size=size, order=order)
+        check_model(filters=filters, size=size, order=order, dimensions=dimensions)
         if isinstance(outputs, str) or outputs < 1:
             raise InputError(f"outputs must be 1 or more, not {outputs!r}")
         self.order, self.padding = order, padding
-        self.filter = IsotropicFilter(channels, filters, size, basis=basis, generator=generator)
+        self.filter = IsotropicFilter(
+            channels, filters, size, dimensions, basis=basis, generator=generator
+        )
         self.norm = MomentNorm(filters * order)
         self.head = nn.Linear(filters * order, outputs)
         bound = (filters * order) ** -0.5
@@ -112,5 +116,6 @@ class C3NN(nn.Module):
 
     def extra_repr(self) -> str:
         filters, channels, _ = self.filter.theta.shape
-        size = self.filter.basis.shape[1]
-        return f"{channels=}, {filters=}, {size=}, order={self.order}, padding={self.padding!r}"
+        size, dimensions = self.filter.basis.shape[1], self.filter.basis.ndim - 1
+        shape = f"{channels=}, {filters=}, {size=}, order={self.order}"
+        return shape + f", {dimensions=}" * (dimensions > 2) + f", padding={self.padding!r}"

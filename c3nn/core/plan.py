@@ -34,21 +34,21 @@ class Plan:
     """How to compute, in units where the maps and the highest moment are of order 1."""
 
     dtype: torch.dtype
-    is_tap: np.ndarray  # (A, K, F, F)
+    is_tap: np.ndarray  # (A, K, F, …)
     channel_units: np.ndarray  # (K,) the maps are divided by these
     filter_units: np.ndarray  # (A,) weights × channel units are divided by these
     noise_floor: np.ndarray  # (D, A, N) a scaled moment below this is rounding noise
 
 
 def make_plan(
-    weights: np.ndarray, profile: np.ndarray, order: int, sides: tuple[int, int], dtype: torch.dtype
+    weights: np.ndarray, profile: np.ndarray, order: int, sides: tuple[int, ...], dtype: torch.dtype
 ) -> Plan:
-    """Plan for `weights` (A, K, F, F) on maps of `dtype` with `profile` (D, K, 5) and `sides`."""
+    """Plan for `weights` (A, K, F, …) on maps of `dtype` with `profile` (D, K, 5) and `sides`."""
     filters, channels = weights.shape[:2]
     amplitude = profile[..., 0] * np.sqrt(np.pi / 2)  # the rms, were there no peaks
     typical = amplitude.mean(axis=0)
     channel_units = _power_of_two(typical)
-    strength = (abs(weights) * typical[:, None, None]).reshape(filters, -1)
+    strength = (abs(weights).reshape(filters, channels, -1) * typical[:, None]).reshape(filters, -1)
     filter_units = _filter_units(strength, order)
     strength = strength / filter_units[:, None]
     ranked = np.sort(strength)[:, ::-1]
@@ -66,8 +66,9 @@ def make_plan(
     )
 
     total = ranked.shape[1]
-    # Whole rings of an isotropic filter hold 1, 5, 9, 13 and 21 pixels; then the counts double.
-    counts = np.unique(np.minimum([*range(6), 9, 13, 21, *2 ** np.arange(5, 13), total], total))
+    # Whole rings or shells of an isotropic filter come first; then the counts double.
+    whole = (9, 13, 21) if len(sides) == 2 else (7, 19, 27)
+    counts = np.unique(np.minimum([*range(6), *whole, *2 ** np.arange(5, 13), total], total))
     gross = _gross(ranked, counts, tails, signal)
     options = [
         (_cost(count, total, filters, channels, order) * kind.itemsize, index, kind, error)

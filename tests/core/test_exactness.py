@@ -13,16 +13,17 @@ from c3nn.core.filter import IsotropicFilter
 
 FIELDS = {
     "white": lambda noise: noise,
-    "smooth": lambda noise: gaussian_filter(noise, (0, 0, 2, 2)),
+    "smooth": lambda noise: gaussian_filter(noise, 2, axes=range(2, noise.ndim)),
     "peaked": lambda noise: np.exp(1.5 * noise) - np.exp(1.125),
     "raised": lambda noise: 1.1 + noise,  # nearly the largest mean that float32 is trusted with
     "offset": lambda noise: 1 + 1e-3 * noise,
 }
 
 
-def make_filter(channels, size, ring, seed, device):
+def make_filter(channels, size, ring, seed, device, dimensions=2):
     """A broad random filter, or the centre plus `ring` times the first ring."""
-    isotropic = IsotropicFilter(channels, 1, size, generator=torch.Generator().manual_seed(seed))
+    generator = torch.Generator().manual_seed(seed)
+    isotropic = IsotropicFilter(channels, 1, size, dimensions, generator=generator)
     if ring is not None:
         isotropic.theta.data[:] = torch.tensor([1, ring, *[0] * (size // 2 - 1)])
     return isotropic().detach().to(device)
@@ -32,18 +33,28 @@ def worst_errors(maps, weights, order):
     """Of the moments and of their gradients, each as a fraction of its scatter between maps."""
     weights = weights.requires_grad_()
     found = c3nn.moments(maps, weights, order, mirrored=True)[:, 0].cpu()
+    maps = maps.clone().requires_grad_()  # which takes the other way back
+    again = c3nn.moments(maps, weights, order, mirrored=True)[:, 0].cpu()
     # A copy of the filter for each map gives the reference's Jacobian in one pass an order.
-    copies = weights.detach().cpu().repeat(len(maps), 1, 1, 1).requires_grad_()
+    copies = weights.detach().cpu().repeat_interleave(len(maps), dim=0).requires_grad_()
     exact = torch.cat(
         [pixel_by_pixel(m[None], w[None], order)[0] for m, w in zip(maps, copies, strict=True)]
     )
     gradient_errors = []
     for n in {0, order // 2, order - 1}:
-        (jacobian,) = torch.autograd.grad(exact[:, n].sum(), copies, retain_graph=True)
-        jacobian = jacobian + jacobian.flip(-1)
-        jacobian = (jacobian + jacobian.flip(-2)) / 4
-        (ours,) = torch.autograd.grad(found[0, n], weights, retain_graph=True)
-        gradient_errors.append((ours.cpu() - jacobian[0]).norm() / jacobian.std(dim=0).norm())
+        unit = exact[:, n].detach().std()  # or the maps' gradient would leave float32's range
+        jacobian, by_maps = torch.autograd.grad(
+            exact[:, n].sum() / unit, [copies, maps], retain_graph=True
+        )
+        for axis in range(2, maps.ndim):
+            jacobian = (jacobian + jacobian.flip(axis)) / 2
+        (forward,) = torch.autograd.grad(found[0, n] / unit, weights, retain_graph=True)
+        backward, ours = torch.autograd.grad(again[0, n] / unit, [weights, maps], retain_graph=True)
+        for each in (forward, backward):
+            gradient_errors.append((each.cpu() - jacobian[0]).norm() / jacobian.std(dim=0).norm())
+        gradient_errors.append(
+            ((ours - by_maps)[0].double().norm() / by_maps[0].double().norm()).cpu()
+        )
     return ((found - exact).abs() / exact.std(dim=0)).max().item(), max(gradient_errors).item()
 
 
@@ -56,10 +67,14 @@ def worst_errors(maps, weights, order):
     exponent=st.integers(-6, 12),
     seed=st.integers(0, 1000),
 )
-def test_exact_for_any_filter_field_and_unit(device, field, ring, channels, order, exponent, seed):
-    noise = np.random.default_rng(seed).normal(size=(4, channels, 24, 31))
+@pytest.mark.parametrize(("sides", "size"), [((24, 31), 7), ((16, 17, 18), 5)])
+def test_exact_for_any_filter_field_and_unit(
+    device, sides, size, field, ring, channels, order, exponent, seed
+):
+    noise = np.random.default_rng(seed).normal(size=(4, channels, *sides))
     maps = torch.tensor(FIELDS[field](noise) * 10.0**exponent, dtype=torch.float32, device=device)
-    assert max(worst_errors(maps, make_filter(channels, 7, ring, seed, device), order)) < 1e-3
+    weights = make_filter(channels, size, ring, seed, device, len(sides))
+    assert max(worst_errors(maps, weights, order)) < 1e-3
 
 
 @pytest.mark.parametrize(("ring", "unit"), [(None, 1e-6), (1e-2, 1.0), (1e-4, 1e12)])

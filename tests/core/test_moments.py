@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from torch.nn.functional import conv2d
 
 import c3nn
 from c3nn.core.filter import ring_basis
-from c3nn.core.functional import moments_and_slopes
+from c3nn.core.functional import _Problem, moments_and_slopes
 from c3nn.core.grid import fast_length
 from c3nn.core.recursion import recursion
 from c3nn.core.threads import side_by_side
@@ -26,41 +27,85 @@ def normal(*shape, seed=0, device="cpu"):
 
 
 @pytest.mark.parametrize("padding", PADDINGS)
-def test_moments_are_sums_over_tuples(device, padding):
-    maps, weights = normal(2, 2, 5, 8, device=device), normal(3, 2, 3, 3, seed=1, device=device)
-    expected = over_tuples(maps, weights, 4, padding)
-    torch.testing.assert_close(c3nn.moment_maps(maps, weights, 4, padding).cpu(), expected)
-    torch.testing.assert_close(c3nn.moments(maps, weights, 4, padding).cpu(), expected.mean((3, 4)))
+@pytest.mark.parametrize(("shape", "order"), [((2, 5, 8), 4), ((1, 3, 5, 4), 3)])
+def test_moments_are_sums_over_tuples(device, padding, shape, order):
+    maps = normal(2, *shape, device=device)
+    weights = normal(3, shape[0], *[3] * len(shape[1:]), seed=1, device=device)
+    expected = over_tuples(maps, weights, order, padding)
+    torch.testing.assert_close(c3nn.moment_maps(maps, weights, order, padding).cpu(), expected)
+    found = c3nn.moments(maps, weights, order, padding).cpu()
+    torch.testing.assert_close(found, expected.flatten(3).mean(3))
+
+
+SIDES = st.tuples(*[st.integers(1, 24)] * 2) | st.tuples(*[st.integers(1, 9)] * 3)
 
 
 @given(
-    sides=st.tuples(st.integers(1, 24), st.integers(1, 24)),
+    sides=SIDES,
     channels=st.integers(1, 3),
     half=st.integers(0, 4),
     order=st.integers(1, 8),
     seed=st.integers(0, 1000),
 )
 def test_any_shape_matches_the_reference(device, sides, channels, half, order, seed):
-    maps = normal(3, channels, *sides, seed=seed, device=device)
-    weights = normal(2, channels, 2 * half + 1, 2 * half + 1, seed=seed + 1, device=device)
+    maps, size = normal(3, channels, *sides, seed=seed, device=device), 2 * half + 1
+    size = size if len(sides) == 2 else min(size, 5)
+    weights = normal(2, channels, *[size] * len(sides), seed=seed + 1, device=device)
     expected = pixel_by_pixel(maps, weights, order)
     found = c3nn.moments(maps, weights, order).cpu()
     torch.testing.assert_close(found, expected, rtol=1e-7, atol=1e-7)
     assert (found[expected == 0] == 0).all()
 
 
-@pytest.mark.parametrize("padding", PADDINGS)
-def test_gradients_match_finite_differences(device, padding):
-    maps = normal(2, 2, 6, 7, device=device).requires_grad_()
-    weights = normal(2, 2, 5, 5, seed=1, device=device).requires_grad_()
-    for function in (c3nn.moments, c3nn.moment_maps):
-        assert torch.autograd.gradcheck(
-            lambda m, w, f=function: f(m, w, 3, padding), (maps, weights), fast_mode=True
-        )
-    # With constant maps the Jacobian comes from the forward pass, not from a tape.
-    assert torch.autograd.gradcheck(
-        lambda w: c3nn.moments(maps.detach(), w, 4, padding), weights, fast_mode=True
+@given(
+    sides=SIDES,
+    padding=st.sampled_from(PADDINGS),
+    order=st.integers(1, 6),
+    sharpness=st.sampled_from([1, 4, 12]),  # makes some weights taps, or all
+    mirrored=st.booleans(),
+    wanted=st.sampled_from([[0], [1], [0, 1]]),
+    jacobian=st.booleans(),
+    seed=st.integers(0, 1000),
+)
+def test_every_way_back_matches_the_reference(
+    device, sides, padding, order, sharpness, mirrored, wanted, jacobian, seed
+):
+    size = 9 - 2 * len(sides)
+    maps = normal(3, 2, *(side + size * (padding != "zero") for side in sides), seed=seed)
+    weights = normal(2, 2, *[size] * len(sides), seed=seed + 1)
+    weights = (even(weights) if mirrored else weights) ** sharpness
+    inputs = [each.to(device).requires_grad_(n in wanted) for n, each in enumerate((maps, weights))]
+    upstream = normal(3, 2, order, seed=seed + 2) * torch.tensor([[1], [1e-3]])
+    with patch.object(
+        _Problem, "_jacobian_pays", lambda _: jacobian and mirrored and wanted == [1]
+    ):
+        ours = c3nn.moments(*inputs, order, padding, mirrored=mirrored).cpu()
+    found, expected = (
+        torch.autograd.grad(moments, [inputs[n] for n in wanted], upstream)
+        for moments in (ours, pixel_by_pixel(*inputs, order, padding))
     )
+    for n, own, exact in zip(wanted, found, expected, strict=True):
+        exact = even(exact) if n and mirrored else exact
+        error, size = (each.flatten(1).norm(dim=1) for each in (own - exact, exact))
+        assert (error <= 1e-7 * size).all()
+
+
+def even(weights):
+    for axis in range(2, weights.ndim):
+        weights = (weights + weights.flip(axis)) / 2
+    return weights
+
+
+@pytest.mark.parametrize("padding", PADDINGS)
+@pytest.mark.parametrize(("sides", "size"), [((6, 7), 5), ((4, 3, 5), 3)])
+def test_gradients_match_finite_differences(device, padding, sides, size):
+    maps = normal(2, 2, *sides, device=device).requires_grad_()
+    weights = normal(2, 2, *[size] * len(sides), seed=1, device=device).requires_grad_()
+    for function in (c3nn.moments, c3nn.moment_maps):
+        for check in (torch.autograd.gradcheck, torch.autograd.gradgradcheck):
+            assert check(
+                lambda m, w, f=function: f(m, w, 3, padding), (maps, weights), fast_mode=True
+            )
 
 
 def test_weights_of_zero_have_their_gradient(device):
@@ -129,11 +174,14 @@ def test_fast_lengths_are_the_next_multiples_of_four_with_small_factors():
         assert fast_length(length) == min(each for each in fast if each >= length)
 
 
-def test_masked_pixels_join_no_tuple(device):
-    maps, weights = normal(2, 2, 6, 6, device=device), normal(1, 2, 3, 3, device=device).abs()
-    holes = normal(2, 2, 6, 6, seed=2, device=device) > 0.8
+@pytest.mark.parametrize("shape", [(2, 6, 6), (1, 4, 5, 4)])
+def test_masked_pixels_join_no_tuple(device, shape):
+    maps = normal(2, *shape, device=device)
+    weights = normal(1, shape[0], *[3] * len(shape[1:]), device=device).abs()
+    holes = normal(2, *shape, seed=2, device=device) > 0.8
     kept, every, left = (
-        over_tuples(each, weights, 3).mean((3, 4)) for each in (maps * ~holes, maps**0, ~holes)
+        over_tuples(each, weights, 3).flatten(3).mean(3)
+        for each in (maps * ~holes, maps**0, ~holes)
     )
     found = c3nn.moments(maps.masked_fill(holes, torch.nan), weights, 3)
     torch.testing.assert_close(found.cpu(), kept * every / left)
@@ -152,6 +200,8 @@ def test_scattered_holes_do_not_bias_the_moments():
     [
         ((4, 8, 8), (1, 1, 3, 3), 2, "zero", r"shape \(maps, channels, height, width\)"),
         ((1, 2, 8, 8), (1, 1, 3, 3), 2, "zero", "maps with 2 channels"),
+        ((1, 1, 8, 8, 8), (1, 1, 3, 3), 2, "zero", r"\(filters, 1, size, size, size\)"),
+        ((1, 1, 8, 8, 8), (1, 1, 33, 33, 33), 2, "zero", "size must be at most 31"),
         ((1, 1, 8, 8), (1, 1, 4, 4), 2, "zero", "size must be odd"),
         ((1, 1, 8, 8), (1, 1, 3, 3), 11, "zero", "order must be from 1 to 10"),
         ((1, 1, 8, 8), (1, 1, 3, 3), 2, "same", "padding must be one of"),
@@ -170,14 +220,16 @@ def test_infinite_maps_are_refused():
 
 @pytest.mark.parametrize("padding", PADDINGS)
 @pytest.mark.parametrize("masked", [False, True])
-def test_each_maps_slopes_are_finite_differences(device, padding, masked):
-    maps = normal(3, 2, 11, 14, device=device) * torch.tensor([1e-3, 10]).to(device)[:, None, None]
+@pytest.mark.parametrize("sides", [(11, 14), (6, 9, 7)])
+def test_each_maps_slopes_are_finite_differences(device, padding, masked, sides):
+    maps = normal(3, 2, *sides, device=device)
+    maps[:, 0], maps[:, 1] = 1e-3 * maps[:, 0], 10 * maps[:, 1]
     maps[(normal(*maps.shape, seed=1, device=device) > 1) & masked] = torch.nan
-    basis = torch.tensor(ring_basis(5), device=device)
+    basis = torch.tensor(ring_basis(5, len(sides)), device=device)
     theta = normal(2, 2, 3, seed=2, device=device).abs()
 
     def weights(theta):
-        return torch.einsum("akr,rxy->akxy", theta, basis)
+        return even(torch.tensordot(theta, basis, 1))
 
     values, slopes = moments_and_slopes(maps, weights(theta), basis, 4, padding)
     torch.testing.assert_close(values, c3nn.moments(maps, weights(theta), 4, padding))
