@@ -6,25 +6,34 @@ The power sums p_l of Eq. 2 (`recursion`) are correlations, done by FFT. Since
     ∂cⁿ/∂w[k,a] = Σ_{l=1…n} (−w[k,a])ˡ⁻¹ ⟨Cⁿ⁻ˡ(x) S[k,x+a]ˡ⟩,
     ∂cⁿ/∂S[k,y] = Σ_{l=1…n} (−S[k,y])ˡ⁻¹ Σ_a w[k,a]ˡ Cⁿ⁻ˡ(y−a) / pixels.
 
-So nothing map-sized is kept for a backward pass. Either each map's Jacobian comes with the forward
-one, or `pull_back` makes the planes again. The terms with C⁰, the only ones that hold the top
+So there is no tape. Either each map's Jacobian comes with the forward
+one, or `pull_back` makes the planes again, from the maps' spectra where there was room to keep
+those. The terms with C⁰, the only ones that hold the top
 power, are plain sums and need no transform.
 """
 
 import math
-from functools import cached_property
+from functools import cached_property, reduce
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from c3nn.core.grid import Grid, along_axes
+from c3nn.core.grid import Grid, along_axes, contracted
 from c3nn.core.plan import Plan
 from c3nn.core.torch_loops import Taps, pairs_of
 
 Planes = Any  # an array of the kind that the loops keep
+
+
+class Powers(NamedTuple):
+    """Of one chunk of maps."""
+
+    first: Planes  # the maps as planes for the taps, with no pixels if there are none
+    bands: Tensor  # the sums of Sˡ in the grid's bands, (D, N, K × bands)
+    spectra: Planes
 
 
 class Engine:
@@ -60,55 +69,61 @@ class Engine:
         self.spectra = self._spectra(weights * is_rest) if self.transformed else []
         corner = [slice(-lags, None) for lags in grid.lags]  # a pixel of each cell
         self._images = torch.tensor(np.bincount(cells.ravel()), device=weights.device)
-        self._is_rest, weights = (each[:, :, *corner].flatten(1) for each in (is_rest, weights))
-        self._rest = weights * self._is_rest
-        # What each cell's sum of S adds to c¹, and its sum of the top power to cᴺ: (cells, A).
-        self._linear = (weights * self._images).T
-        self._top = (self._factors[:, -1] * self._rest * self._images / order).T
+        self._is_rest, self._weights = (
+            each[:, :, *corner].flatten(1) for each in (is_rest, weights)
+        )
+        self._rest = self._weights * self._is_rest
+        self._kept: dict[int, Powers] = {}  # by a chunk's first map
 
     def moment_maps(self, maps: Tensor) -> Tensor:
         """C¹ … Cᴸ on the centres, (D, A, L, *sides)."""
-        powers, _, _, sums = self._power_sums(maps)
-        planes, _, _ = self.loops.expand(sums, powers, self.taps, self.grid, self.order, False)
-        return torch.as_tensor(planes)[:, :, :, *(a.centres for a in self.grid.axes)].movedim(0, 2)
+        planes = torch.as_tensor(self._expand(self._powers(maps), slopes=False)[0])
+        return planes[:, :, :, *(axis.centres for axis in self.grid.axes)].movedim(0, 2)
 
-    def moments(self, maps: Tensor, slopes: bool) -> tuple[Tensor, Tensor | None]:
-        """The moments (D, A, N) and, if `slopes`, pixels × their Jacobian (D, A, N, cells).
+    def moments(self, maps: Tensor, *, keep: bool = False) -> Tensor:
+        """The moments (D, A, N). `keep` prepares for `pull_back`."""
+        numbers = self.transformed * self.channels * self.chunk * self.grid.inside.numel()
+        chunks = min(self.loops.KEPT // numbers, len(maps) // self.chunk) if keep * numbers else 0
+        shape = (chunks, self.transformed, self.chunk, self.channels, *self.grid.shape)
+        room = self.loops.room_for_spectra(shape, self.units)
 
-        The Jacobian is for mirrored filters only.
-        """
-        grid, loops, order = self.grid, self.loops, self.order
+        def reduced(start: int) -> tuple[Tensor, Tensor]:
+            number = start // self.chunk
+            powers = self._powers(
+                maps[start:][: self.chunk], room[number] if number < chunks else None
+            )
+            if number < chunks:
+                self._kept[start] = powers
+            return self._expand(powers, slopes=False)[1], powers.bands
 
-        def reduced(chunk: Tensor) -> tuple[Tensor, Tensor, Tensor, Any]:
-            powers, bands, spectra, sums = self._power_sums(chunk)
-            planes, totals, by_tap = loops.expand(sums, powers, self.taps, grid, order, slopes)
-            if not (slopes and self.transformed):
-                return bands, totals, by_tap, None
-            moments = loops.transform(planes, grid.reach)
-            return bands, totals, by_tap, self._correlate(moments, spectra)
+        def work(starts: range) -> Tensor:
+            return self._means(*map(torch.cat, zip(*map(reduced, starts), strict=True)))
 
-        bands, sums, by_tap, crossed = zip(*map(reduced, maps.split(self.chunk)), strict=True)
-        totals, windows = torch.cat(sums), self._windows(bands)
-        totals[..., -1] += windows[:, -1] @ self._top
-        # Maps of zero mean leave c¹ so little scatter that it needs float64.
-        totals[..., 0] = windows[:, 0] @ self._linear
-        if not slopes:
-            return totals / grid.pixels, None
+        return torch.cat(self.loops.run(work, self._tasks(len(maps), self.task)))
 
+    def linearised(self, maps: Tensor) -> tuple[Tensor, Tensor]:
+        """For one task, the moments and pixels × their Jacobian (D, A, N, cells), if mirrored."""
+
+        def reduced(chunk: Tensor) -> tuple[Tensor, ...]:
+            powers = self._powers(chunk)
+            planes, totals, by_tap = self._expand(powers, slopes=True)
+            if not self.transformed:
+                return totals, powers.bands, by_tap, totals
+            moments = self.loops.transform(planes, self.grid.reach)
+            return totals, powers.bands, by_tap, self._correlate(moments, powers.spectra)
+
+        parts = zip(*map(reduced, maps.split(self.chunk)), strict=True)
+        totals, bands, by_tap, correlations = map(torch.cat, parts)
         factors = self._factors.to(self.units)
-        jacobian = windows[:, None].to(factors) * factors
+        jacobian = self._windows(bands)[:, None].to(factors) * factors
         if self.transformed:
-            first, *middle, _ = (axis.to_lags for axis in grid.axes)
-            folded = first[:, : len(first.T) // 2 + 1].clone()
-            folded[:, [0, -1]] /= 2  # these two modes are their own negatives
-            correlations = along_axes([folded, *middle, None], torch.cat(crossed))
-            by_power = correlations.flatten(3).split([*range(order - 1, 0, -1)], dim=2)
+            by_power = correlations.flatten(3).split([*range(self.order - 1, 0, -1)], dim=2)
             for j, terms in enumerate(by_power):
                 jacobian[:, :, j + 1 :].addcmul_(terms, factors[:, j, None])
-        if (tap_slopes := torch.cat(by_tap)).numel():
-            shares = (tap_slopes * self.tap_shares[:, None]).to(jacobian)
+        if by_tap.numel():
+            shares = (by_tap * self.tap_shares[:, None]).to(jacobian)
             jacobian.scatter_add_(3, self.tap_cells[:, None].expand_as(shares), shares)
-        return totals / grid.pixels, jacobian
+        return self._means(totals, bands), jacobian
 
     def pull_back(
         self, maps: Tensor, upstream: Tensor, by_maps: bool, by_weights: bool
@@ -121,109 +136,146 @@ class Engine:
         # Each filter's G is made of order 1, to stay in float32's range.
         sizes = upstream.abs().amax(dim=(0, 2)).clamp(min=1e-300)
         upstream, shares = upstream / sizes[:, None], sizes / sizes.max()
-        gains = (sizes.max() / grid.pixels / self.units).to(self.units)
-        backwards = [
-            (each.conj() * shares.to(gains).view(-1, *[1] * (each.ndim - 1)))
-            .transpose(0, 1)
-            .contiguous()
-            for each in (self.spectra if by_maps else [])
-        ]
-        edges = self._edges(shares) if by_maps else None
+        gradient = loops.empty_like(maps[: len(maps) * by_maps], self.units)
+        if by_maps:
+            gains = (sizes.max() / grid.pixels / self.units).to(self.units)
+            spread = shares.to(gains).view(-1, *[1] * len(grid.axes))
+            backwards = [
+                (each.conj().transpose(0, 1) * spread).contiguous() for each in self.spectra
+            ]
+            raised = self._rest[:, None].expand(-1, self.order, -1).cumprod(dim=1)
+            edges = self._in_bands(raised * shares[:, None, None]).transpose(0, 1).to(gains)
 
-        def work(task: tuple[Tensor, Tensor]) -> tuple[list[Tensor], Tensor | None]:
-            gradients, bands, by_tap, crossed = [], [], [], None
-            for chunk, seeds in zip(*(each.split(self.chunk) for each in task), strict=True):
-                powers, band_sums, spectra, sums = self._power_sums(chunk)
+        def work(starts: range) -> Tensor | None:
+            bands, by_tap, crossed = [], [], None
+            for start in starts:
+                rows = slice(start, start + self.chunk)
+                powers = self._kept.pop(start, None) or self._powers(maps[rows])
                 planes, tap_slopes, tapped = loops.expand_back(
-                    sums, powers, self.taps, grid, seeds, shares if by_maps else None
+                    self._power_sums(powers),
+                    powers.first,
+                    self.taps,
+                    grid,
+                    upstream[rows],
+                    shares if by_maps else None,
                 )
-                bands.append(band_sums)
+                bands.append(powers.bands)
                 by_tap.append(tap_slopes)
                 adjoints = loops.transform(planes, grid.reach) if self.transformed else None
                 if by_weights and self.transformed:
-                    crossed = loops.add_cross(crossed, adjoints, spectra, grid.mirrored)
-                if edges is not None:
+                    crossed = loops.add_cross(crossed, adjoints, powers.spectra, grid.mirrored)
+                if by_maps:
                     if self.transformed:
-                        spread = loops.mix(backwards, adjoints)
-                        planes = loops.transform_back(spread, chunk.shape[2:])
-                    else:
-                        planes = powers[:0]
-                    flat = torch.einsum("dan,an...->dn...", seeds, edges).to(gains)
-                    gradient = loops.lower_powers(
-                        chunk, self.units, grid, planes, flat, tapped, gains
+                        planes = loops.transform_back(
+                            loops.mix(backwards, adjoints), maps.shape[2:]
+                        )
+                    flat = (upstream[rows].to(edges).permute(2, 0, 1) @ edges).transpose(0, 1)
+                    loops.lower_powers(
+                        maps[rows], self.units, grid, planes, flat, tapped, gains, gradient[rows]
                     )
-                    gradients.append(gradient)
-            if not by_weights:
-                return gradients, None
-            return gradients, self._by_cell(task[1], bands, torch.cat(by_tap), crossed)
+            seeds = upstream[starts.start : starts.stop]
+            return (
+                self._by_cell(seeds, torch.cat(bands), torch.cat(by_tap), crossed)
+                if by_weights
+                else None
+            )
 
         # Each task ends by taking its cross spectra to the lags, so tasks are few.
         step = max(
             self.task, min(len(maps) // loops.CHUNKS, loops.MOST_MAPS), min(len(maps) // 2, 4)
         )
-        tasks = zip(maps.split(step), upstream.split(step), strict=True)
-        gradients, by_cell = zip(*loops.run(work, tasks), strict=True)
+        by_cell = loops.run(work, self._tasks(len(maps), step - step % self.chunk))
         return (
-            torch.cat([each for own in gradients for each in own]) if by_maps else None,
+            gradient if by_maps else None,
             sum(by_cell) * sizes[:, None] / grid.pixels if by_weights else None,
         )
 
-    def _power_sums(self, maps: Tensor) -> tuple[Planes, Tensor, Planes, Planes]:
-        """The maps' powers, their sums in bands, their spectra, and p_1 … p_L."""
-        grid, loops = self.grid, self.loops
-        powers, bands = loops.raise_powers(
-            maps, self.units, grid, max(self.transformed, 1), self.order
-        )
-        if not self.transformed:  # every weight is a tap
-            wanted = self.planes if self.planes == self.order else 0
-            sums = self.units.new_zeros(wanted, len(maps), self.filters, *grid.shape)
-            return powers, bands, None, sums
-        spectra = loops.transform(powers, maps.shape[2:])
-        sums = loops.transform_back(loops.mix(self.spectra, spectra), grid.reach)
-        return powers, bands, spectra, sums
+    def _tasks(self, count: int, step: int) -> list[range]:
+        """The first map of each chunk, in runs of `step` maps."""
+        return [
+            range(first, min(first + step, count), self.chunk) for first in range(0, count, step)
+        ]
 
-    def _windows(self, bands: Any) -> Tensor:
-        """Σ_x S[k,x+a]ˡ over the centres, (D, N, cells), from each chunk's sums in `bands`."""
-        return along_axes([axis.seen for axis in self.grid.axes], torch.cat(bands)).flatten(2)
+    def _powers(self, maps: Tensor, room: Planes = None) -> Powers:
+        """`room` is where the spectra go."""
+        loops, wanted = self.loops, max(self.transformed, 1)
+        planes, bands = loops.raise_powers(maps, self.units, self.grid, wanted, self.order)
+        spectra = loops.transform(planes, maps.shape[2:], room) if self.transformed else None
+        return Powers(loops.under_taps(planes[0], self.taps), bands.flatten(2), spectra)
+
+    def _power_sums(self, powers: Powers) -> Planes:
+        if self.transformed:
+            mixed = self.loops.mix(self.spectra, powers.spectra)
+            return self.loops.transform_back(mixed, self.grid.reach)
+        wanted = self.planes if self.planes == self.order else 0  # every weight is a tap
+        return self.units.new_zeros(wanted, len(powers.bands), self.filters, *self.grid.shape)
+
+    def _expand(self, powers: Powers, slopes: bool) -> tuple[Planes, Tensor, Tensor]:
+        sums = self._power_sums(powers)
+        return self.loops.expand(sums, powers.first, self.taps, self.grid, self.order, slopes)
+
+    def _means(self, totals: Tensor, bands: Tensor) -> Tensor:
+        """Add the top power to cᴺ, and redo c¹: maps of zero mean leave it too little scatter."""
+        totals[..., -1] += bands[:, -1] @ self._ends[:, 1].T
+        totals[..., 0] = bands[:, 0] @ self._ends[:, 0].T
+        return totals / self.grid.pixels
+
+    @cached_property
+    def _ends(self) -> Tensor:
+        """What a band's sum of S adds to c¹, and its sum of the top power to cᴺ."""
+        top = self._factors[:, -1] * self._rest / self.order
+        return self._in_bands(torch.stack([self._weights, top], dim=1))
+
+    def _in_bands(self, weights: Tensor) -> Tensor:
+        """Σ_a `weights`[k,a] C⁰(y−a), one number in each band: (…, cells) to (…, K × bands)."""
+        lags = (weights * self._images).unflatten(-1, (self.channels, *self.grid.lags))
+        return along_axes([axis.seen.T for axis in self.grid.axes], lags).flatten(weights.ndim - 1)
+
+    def _windows(self, bands: Tensor) -> Tensor:
+        """Σ_x S[k,x+a]ˡ over the centres: (…, K × bands) to (…, cells)."""
+        seen = [axis.seen for axis in self.grid.axes]
+        bands = bands.unflatten(-1, (self.channels, *(each.shape[1] for each in seen)))
+        return contracted(seen, bands).flatten(0, len(seen) - 1).movedim(0, -1).flatten(-2)
 
     def _correlate(self, moments: Planes, powers: Planes) -> Tensor:
-        """The cross spectra of Cᵐ and Sˡ for each pair (m, l), at the last axis's lags.
+        """Σ_x Cᵐ(x) S[k,x+a]ˡ from their spectra, for each pair (m, l): (D, A, pairs, K, lags).
 
-        Only their even part matters, at a few lags: thin products replace a transform. The result
-        is (D, A, pairs, K, modes from 0 up of the first axis, those of any middle one, R).
+        Only the even part matters, at a few lags: thin products replace each transform.
         """
-        loops, to_lags, modes = self.loops, self.grid.axes[-1].to_lags.T, powers.shape[3:]
+        loops, (folded, *others) = self.loops, self._folded_to_lags
         numbers = moments.shape[1] * len(pairs_of(len(powers))) * self.channels
-        rows = range(modes[0] // 2 + 1)
-        step = max(loops.WORKING_SET // 2 // (numbers * math.prod(modes[1:])), 1)  # fits in cache
+        step = max(loops.WORKING_SET // 2 // (numbers * math.prod(powers.shape[4:])), 1)
+        rows = range(folded.shape[1])
+        blocks = [slice(top, top + step) for top in rows[::step]]  # that fit in cache
 
         def of_filter(a: int) -> Tensor:
-            parts = [
-                loops.cross(moments, powers, a, rows[top:][:step]) @ to_lags for top in rows[::step]
-            ]
-            return torch.cat(parts, dim=3)
+            terms = (
+                contracted(
+                    [folded[:, block], *others], loops.cross(moments, powers, a, rows[block])
+                )
+                for block in blocks
+            )
+            return reduce(Tensor.add_, terms).flatten(0, len(others)).movedim(0, -1)
 
         return torch.stack([of_filter(a) for a in range(self.filters)], dim=1)
 
-    def _by_cell(
-        self, seeds: Tensor, bands: list[Tensor], tap_slopes: Tensor, crossed: Planes
-    ) -> Tensor:
-        """One task's gradient by the weights, (A, cells), from its summed `crossed` spectra."""
-        correlations = torch.einsum("dan,dnc->anc", seeds, self._windows(bands))
-        to_lags = [axis.to_lags for axis in self.grid.axes]
-        for power in range(self.transformed):
-            correlations[:, power] += along_axes(
-                to_lags, torch.as_tensor(crossed[power])
-            ).real.flatten(1)
-        by_tap = tap_slopes.sum(dim=0) * self.tap_shares
-        return (correlations * self._factors).sum(dim=1).scatter_add_(1, self.tap_cells, by_tap)
+    @cached_property
+    def _folded_to_lags(self) -> list[Tensor]:
+        """For spectra that are summed over ±q along the first axis."""
+        first, *others = (axis.to_lags for axis in self.grid.axes)
+        folded = first[:, : first.shape[1] // 2 + 1].clone()
+        folded[:, [0, -1]] /= 2  # these two modes are their own negatives
+        return [folded, *others]
 
-    def _edges(self, shares: Tensor) -> Tensor:
-        """`shares` (A,) × Σ_a w[k,a]ˡ C⁰(y−a), which is one number in a band: (A, N, K, *bands)."""
-        signs = (-1.0) ** torch.arange(self.order, device=shares.device)[:, None]
-        powers = self._factors * signs * (self._rest * self._images * shares[:, None])[:, None]
-        lags = powers.unflatten(2, (self.channels, *self.grid.lags))
-        return along_axes([axis.seen.T for axis in self.grid.axes], lags)
+    def _by_cell(self, seeds: Tensor, bands: Tensor, by_tap: Tensor, crossed: Planes) -> Tensor:
+        """One task's gradient by the weights, (A, cells), from its summed `crossed` spectra."""
+        correlations = self._windows(seeds.permute(2, 1, 0) @ bands.transpose(0, 1))
+        if self.transformed:
+            to_lags = [axis.to_lags for axis in self.grid.axes]
+            lags = contracted(to_lags, torch.as_tensor(crossed)).real.flatten(0, len(to_lags) - 1)
+            correlations[:-1] += lags.movedim(0, -1).flatten(2)
+        gradient = (correlations.transpose(0, 1) * self._factors).sum(dim=1)
+        return gradient.scatter_add_(1, self.tap_cells, by_tap.sum(dim=0) * self.tap_shares)
 
     @cached_property
     def _factors(self) -> Tensor:

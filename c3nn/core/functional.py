@@ -1,6 +1,5 @@
 """Moments and moment maps (Eqs. 1 to 3) of any maps under any weights."""
 
-from functools import partial
 from math import prod
 from typing import Any, Literal, get_args
 
@@ -138,15 +137,16 @@ class _Problem:
         return Engine(weights, self.plan, self.grid, self.order, planes, loops)
 
     def moments(self) -> Tensor:
-        return self._unscaled(_Moments.apply(self.maps, self.weights, self, self._jacobian_pays()))
+        way_back = None
+        if torch.is_grad_enabled() and (self.maps.requires_grad or self.weights.requires_grad):
+            way_back = "jacobian" if self._jacobian_pays() else "pull_back"
+        return self._unscaled(_Moments.apply(self.maps, self.weights, self, way_back))
 
     def _jacobian_pays(self) -> bool:
-        """Whether each map's Jacobian costs less than a second pass, in transforms on a CPU."""
-        if not (self.grid.mirrored and self.weights.requires_grad) or self.maps.requires_grad:
-            return False
-        (filters, channels), lags = self.weights.shape[:2], self.grid.lags
-        pair = 0.035 + 0.004 * lags[-1] + 3 * prod(lags) / self.grid.inside.numel()
-        return pair * self.order / 2 < 0.25 + 1.3 * (1 / filters + 1 / channels)
+        """It saves a second pass, which is worth it while it is smaller than half the maps."""
+        numbers = len(self.weights) * self.order * prod(self.grid.lags)
+        small = 2 * numbers < self.grid.inside.numel()
+        return small and self.grid.mirrored and not self.maps.requires_grad
 
     def _over_pixels(self, values: Tensor) -> Tensor:
         return values[..., *[None] * (self.maps.ndim - 2)]
@@ -159,8 +159,7 @@ class _Problem:
         rings = rings.index_add_(0, by_cell, by_pixel.cpu()).to(by_pixel)
 
         def work(maps: Tensor) -> tuple[Tensor, Tensor]:
-            values, jacobian = engine.moments(maps, slopes=True)
-            assert jacobian is not None
+            values, jacobian = engine.linearised(maps)
             return values, jacobian.double().unflatten(3, (-1, len(rings))) @ rings
 
         tasks = self.maps.detach().split(engine.task)
@@ -180,25 +179,21 @@ class _Problem:
 
 
 class _Moments(torch.autograd.Function):
-    """Scaled moments. The backward pass uses the `jacobian`, if that came with the forward one."""
+    """Scaled moments. The `way_back` is a "jacobian" from the forward pass, "pull_back" or None."""
 
     @staticmethod
     def forward(
-        ctx: Any, maps: Tensor, weights: Tensor, problem: _Problem, jacobian: bool
+        ctx: Any, maps: Tensor, weights: Tensor, problem: _Problem, way_back: str | None
     ) -> Tensor:
         engine = problem.engine(problem.order - 1)
-        work = partial(engine.moments, slopes=jacobian)
-        results = engine.loops.run(work, maps.detach().split(engine.task))
-        values, jacobians = zip(*results, strict=True)
-        ctx.cells, ctx.pixels, ctx.jacobians = (
-            engine.cells,
-            problem.grid.pixels,
-            jacobian and jacobians,
-        )
-        if not jacobian:
-            ctx.problem, ctx.engine = problem, engine
-            ctx.save_for_backward(maps, weights)
-        return torch.cat(values)
+        ctx.cells, ctx.pixels, ctx.jacobians = engine.cells, problem.grid.pixels, ()
+        if way_back == "jacobian":
+            results = engine.loops.run(engine.linearised, maps.detach().split(engine.task))
+            values, ctx.jacobians = zip(*results, strict=True)
+            return torch.cat(values)
+        ctx.problem, ctx.engine = problem, engine
+        ctx.save_for_backward(maps, weights)
+        return engine.moments(maps.detach(), keep=way_back == "pull_back")
 
     @staticmethod
     @full_precision()

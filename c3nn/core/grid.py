@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import torch
@@ -70,21 +69,30 @@ def make_grid(
     )
 
 
-def along_axes(matrices: Sequence[Any], values: Tensor) -> Tensor:
+def along_axes(matrices: Sequence[Tensor], values: Tensor) -> Tensor:
     """`values` with each of their last axes multiplied by one of the `matrices` (new, old).
-
-    The last matrix may be None, which leaves its axis as it is.
 
     >>> along_axes([torch.ones(1, 2), torch.eye(3)[:2]], torch.ones(5, 2, 3)).shape
     torch.Size([5, 1, 2])
     """
-    if matrices[-1] is not None:
-        values = values @ matrices[-1].T
+    values = values @ matrices[-1].T
     for done, matrix in enumerate(matrices[-2::-1], start=1):
         flat = values.flatten(-done)
         product = matrix.expand(*flat.shape[:-2], -1, -1) @ flat  # or torch would transpose `flat`
         values = product.unflatten(-1, values.shape[-done:])
     return values
+
+
+def contracted(matrices: Sequence[Tensor], values: Tensor) -> Tensor:
+    """As `along_axes`, but the new axes come first, which is far faster if they are short.
+
+    >>> contracted([torch.ones(1, 2), torch.eye(3)[:2]], torch.ones(5, 2, 3)).shape
+    torch.Size([1, 2, 5])
+    """
+    shape = [*map(len, matrices), *values.shape[: -len(matrices)]]
+    for matrix in reversed(matrices):
+        values = matrix @ values.reshape(-1, matrix.shape[1]).T
+    return values.view(shape)
 
 
 def fast_length(at_least: int) -> int:

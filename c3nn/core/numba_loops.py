@@ -18,7 +18,8 @@ from c3nn.core.torch_loops import Taps, pairs_of
 WORKING_SET = 2**20  # numbers in one chunk's planes: few enough to stay in cache
 CHUNKS = 8  # in a task
 MOST_MAPS = 64  # in a task, so that a batch of small maps is still shared among threads
-TRANSFORMED_BYTES = 2**20
+KEPT = 2**27  # numbers in the spectra that one call may keep for its backward pass
+TRANSFORMED_BYTES = 2**22
 CROSSED = 512  # modes in one run
 BLOCK = 1024  # pixels in one run: enough to outweigh a call, and every order still fits in cache
 
@@ -134,13 +135,28 @@ def lower_powers(
     bands: Tensor,
     tapped: ndarray,
     gains: Tensor,
-) -> Tensor:
-    values = maps.numpy().astype(planes.dtype, copy=False)
-    rows = _sheets(bands.numpy(), 3).take(grid.axes[-1].band, axis=-1)
-    out, (band_z, band_y, _) = np.empty_like(values), _bands(grid)
-    arrays = _sheets(values, 2), _sheets(planes, 3), rows, _sheets(tapped, 2), _sheets(out, 2)
-    _lower_powers(units.numpy(), gains.numpy(), band_z, band_y, *arrays)
-    return torch.from_numpy(out)
+    out: Tensor,
+) -> None:
+    values, (band_z, band_y, band_x) = maps.numpy().astype(planes.dtype, copy=False), _bands(grid)
+    counts = (band.max() + 1 for band in (band_z, band_y, band_x))
+    rows = bands.numpy().reshape(*bands.shape[:2], -1, *counts).take(band_x, axis=-1)
+    arrays = _sheets(values, 2), _sheets(planes, 3), rows, _sheets(tapped, 2)
+    _lower_powers(units.numpy(), gains.numpy(), band_z, band_y, *arrays, _sheets(out.numpy(), 2))
+
+
+# numpy asks the kernel for huge pages, which are faulted in several times faster than torch's.
+def empty_like(maps: Tensor, units: Tensor) -> Tensor:
+    return torch.from_numpy(np.empty(maps.shape, units.numpy().dtype))
+
+
+def room_for_spectra(shape: tuple[int, ...], units: Tensor | ndarray) -> ndarray:
+    kind = np.result_type(np.asarray(units), np.complex64)
+    return np.empty((*shape[:-1], shape[-1] // 2 + 1), kind)
+
+
+def under_taps(maps: ndarray, taps: Taps) -> ndarray:
+    """Twice over, so that a shifted block is one run of memory."""
+    return np.tile(_flat(maps, 2), 2 * bool(taps.weight.numel()))
 
 
 @finite_kernel
@@ -173,9 +189,8 @@ def _lower_powers(
             out[d, k, z, y, x] = total[x] * gain
 
 
-def transform(planes: ndarray, reach: tuple[int, ...]) -> ndarray:
-    shape = (*planes.shape[:-1], planes.shape[-1] // 2 + 1)
-    spectra = np.empty(shape, np.result_type(planes, np.complex64))
+def transform(planes: ndarray, reach: tuple[int, ...], out: ndarray | None = None) -> ndarray:
+    spectra = room_for_spectra(planes.shape, planes) if out is None else out
     within = tuple(map(slice, reach[:-1]))
     for source, target in _batches(planes, spectra):
         fft.r2c(source[:, *within], (-1,), out=target[:, *within])
@@ -222,57 +237,51 @@ def _flat(planes: ndarray, leading: int = 3) -> ndarray:
 @finite_kernel
 def _mix(filters: ndarray, spectra: ndarray, mixed: ndarray) -> None:
     count, channels, modes = spectra.shape
-    for start in range(0, modes, 2 * BLOCK):
-        part = slice(start, start + 2 * BLOCK)
-        for d in range(count):
-            for a in range(len(filters)):
-                total = mixed[d, a, part]
-                total[:] = 0
-                for k in range(channels):
-                    weight, spectrum = filters[a, k, part], spectra[d, k, part]
-                    for q in range(len(total)):
-                        total[q] += weight[q] * spectrum[q]
+    for start in range(0, modes, BLOCK):
+        for a, d in np.ndindex(len(filters), count):
+            total, w, s = mixed[d, a, start : start + BLOCK], filters[a], spectra[d]
+            _clear(total)
+            for k in range(0, channels - 1, 2):  # two at once, since the stores take the time
+                u, v, x, y = w[k, start:], w[k + 1, start:], s[k, start:], s[k + 1, start:]
+                for q in range(len(total)):
+                    total[q] += u[q] * x[q] + v[q] * y[q]
+            u, x = w[-1, start:], s[-1, start:]
+            for q in range(len(total) * (channels % 2)):
+                total[q] += u[q] * x[q]
 
 
 def expand(
-    sums: ndarray | Tensor, powers: ndarray, taps: Taps, grid: Grid, order: int, slopes: bool
+    sums: ndarray | Tensor, twice: ndarray, taps: Taps, grid: Grid, order: int, slopes: bool
 ) -> tuple[ndarray, Tensor, Tensor]:
     sums = np.asarray(sums)
     totals = np.zeros((*sums.shape[1:3], order))
     tap_slopes = np.zeros((*totals.shape, taps.weight.shape[1]))
-    _expand(_flat(sums), *_setting(powers, taps, grid), slopes, totals, tap_slopes)
+    _expand(_flat(sums), twice, *_setting(taps, grid), slopes, totals, tap_slopes)
     return sums, torch.from_numpy(totals), torch.from_numpy(tap_slopes)
 
 
 def expand_back(
     sums: ndarray | Tensor,
-    powers: ndarray,
+    twice: ndarray,
     taps: Taps,
     grid: Grid,
     seeds: Tensor,
     shares: Tensor | None,
 ) -> tuple[ndarray, Tensor, ndarray]:
-    sums, (count, channels) = np.asarray(sums), powers.shape[1:3]
+    sums, (count, channels, _) = np.asarray(sums), twice.shape
     tap_slopes = np.zeros((count, *taps.weight.shape))
     count *= shares is not None and tap_slopes.size > 0
-    twice = np.zeros((count, channels, 2, *grid.shape), sums.dtype)
-    rest = (
-        each.numpy().astype(sums.dtype)
-        for each in (seeds, seeds[0, :0, 0] if shares is None else shares)
-    )
-    _expand_back(_flat(sums), *_setting(powers, taps, grid), *rest, tap_slopes, _flat(twice, 2))
-    return sums, torch.from_numpy(tap_slopes), twice.sum(axis=2)
+    tapped = np.zeros((count, channels, 2, *grid.shape), sums.dtype)
+    shares = torch.empty(0) if shares is None else shares
+    rest = (np.ascontiguousarray(each.numpy(), sums.dtype) for each in (seeds, shares))
+    _expand_back(_flat(sums), twice, *_setting(taps, grid), *rest, tap_slopes, _flat(tapped, 2))
+    return sums, torch.from_numpy(tap_slopes), tapped.sum(axis=2)
 
 
-def _setting(
-    powers: ndarray, taps: Taps, grid: Grid
-) -> tuple[ndarray, tuple[ndarray, ...], ndarray]:
-    """The maps, the taps, and `grid.inside` as far as there are centres."""
-    maps = _flat(powers[0], 2)
-    # Twice over, so that a shifted block is one run of memory.
-    twice = np.tile(maps, 2) if taps.weight.numel() else maps
+def _setting(taps: Taps, grid: Grid) -> tuple[tuple[ndarray, ...], ndarray]:
+    """The taps, and `grid.inside` as far as there are centres."""
     inside = grid.inside.numpy()[: grid.reach[0] * math.prod(grid.shape[1:])]
-    return twice, tuple(each.numpy() for each in taps), inside
+    return tuple(each.numpy() for each in taps), inside
 
 
 @finite_kernel

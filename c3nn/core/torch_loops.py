@@ -21,6 +21,7 @@ from c3nn.core.recursion import recursion
 WORKING_SET = 2**26  # numbers in one chunk's planes: enough to fill a GPU
 CHUNKS = 1  # in a task
 MOST_MAPS = 4096  # in a task
+KEPT = 2**29  # numbers in the spectra that one call may keep for its backward pass
 
 
 class Taps(NamedTuple):
@@ -68,27 +69,45 @@ def lower_powers(
     bands: Tensor,
     tapped: Tensor,
     gains: Tensor,
-) -> Tensor:
-    """The way back: `gains` (K,) × (`tapped` + Σ_l (−maps / units)ˡ⁻¹ (`planes` + `bands`)_l).
+    out: Tensor,
+) -> None:
+    """`out` = `gains` (K,) × (`tapped` + Σ_l (−maps / units)ˡ⁻¹ (`planes` + `bands`)_l).
 
-    `planes` and `bands` are shaped as in `raise_powers`. `tapped` is (D, K, *grid), or empty.
+    `planes` is (L, D, K, *grid) and `bands` (D, N, K × bands). `tapped` is (D, K, *grid), or empty.
     """
     scaled, within = _scaled(maps, units), [*map(slice, maps.shape[2:])]
     members = [one_hot(torch.tensor(axis.band)).to(bands) for axis in grid.axes]
+    bands = bands.unflatten(2, (-1, *(each.shape[1] for each in members)))
     terms = along_axes(members, bands).transpose(0, 1)
-    terms[: len(planes)] += planes[:, :, :, *within]
+    if len(planes):
+        terms[: len(planes)] += planes[:, :, :, *within]
     total = reduce(lambda higher, term: term - scaled * higher, terms.flip(0))
     total = total + tapped[:, :, *within] if tapped.numel() else total
-    return total * gains.view(-1, *[1] * len(grid.axes))
+    torch.mul(total, gains.view(-1, *[1] * len(grid.axes)), out=out)
+
+
+def empty_like(maps: Tensor, units: Tensor) -> Tensor:
+    """Room for the gradient by `maps`, in the dtype of the work."""
+    return units.new_empty(maps.shape)
+
+
+def room_for_spectra(shape: tuple[int, ...], units: Tensor) -> Tensor:
+    """For those of planes of this `shape`."""
+    return units.new_empty(*shape[:-1], shape[-1] // 2 + 1, dtype=units.dtype.to_complex())
+
+
+def under_taps(maps: Tensor, taps: Taps) -> Tensor:
+    """The planes (D, K, *grid) of the maps, as the `taps` read them."""
+    return maps.flatten(2) if taps.weight.numel() else maps.new_empty(*maps.shape[:2], 0)
 
 
 def _scaled(maps: Tensor, units: Tensor) -> Tensor:
     return maps.to(units.dtype) / units.view(-1, *[1] * (maps.ndim - 2))
 
 
-def transform(planes: Tensor, reach: tuple[int, ...]) -> Tensor:
+def transform(planes: Tensor, reach: tuple[int, ...], out: Tensor | None = None) -> Tensor:
     """The spectra of planes that are zero from `reach` on, along each axis."""
-    return torch.fft.rfftn(planes, dim=[*range(3, planes.ndim)])
+    return torch.fft.rfftn(planes, dim=[*range(3, planes.ndim)], out=out)
 
 
 def transform_back(spectra: Tensor, reach: tuple[int, ...]) -> Tensor:
@@ -104,15 +123,15 @@ def mix(filters: list[Tensor], spectra: Tensor) -> Tensor:
 
 
 def expand(
-    sums: Tensor, powers: Tensor, taps: Taps, grid: Grid, order: int, slopes: bool
+    sums: Tensor, maps: Tensor, taps: Taps, grid: Grid, order: int, slopes: bool
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Eq. 2 on the power sums p_l (L, D, A, *grid), then the taps on the first of `powers`.
+    """Eq. 2 on the power sums p_l (L, D, A, *grid), then the taps on `maps` from `under_taps`.
 
     Powers beyond L count as zero. Gives C¹ … Cᴸ in the shape of `sums`, zero off the centres;
     the totals of C¹ … Cᴺ over the centres, (D, A, N) float64; and, if `slopes`, the totals'
     derivatives by the taps' weights, (D, A, N, T).
     """
-    sums, maps = sums.flatten(3), powers[0].flatten(2)
+    sums = sums.flatten(3)
     series, fold = recursion(sums, order) * grid.inside, partial(_fold, maps, taps)
     count = taps.weight.shape[1]
     tap_slopes = maps.new_zeros(*sums.shape[1:3], order, count, dtype=torch.float64)
@@ -125,7 +144,7 @@ def expand(
 
 
 def expand_back(
-    sums: Tensor, powers: Tensor, taps: Taps, grid: Grid, seeds: Tensor, shares: Tensor | None
+    sums: Tensor, maps: Tensor, taps: Taps, grid: Grid, seeds: Tensor, shares: Tensor | None
 ) -> tuple[Tensor, Tensor, Tensor]:
     """`expand`, for the derivatives of Σ `seeds` (D, A, N) × totals.
 
@@ -133,11 +152,13 @@ def expand_back(
     weights, (D, A, T); and those by the pixels under the taps, (D, K, *grid). For the last, the
     filters are summed with these `shares` (A,). Without shares or taps, it is empty.
     """
-    sums, maps, order = sums.flatten(3), powers[0].flatten(2), seeds.shape[2]
+    sums, order = sums.flatten(3), seeds.shape[2]
     series, fold = recursion(sums, order - 1) * grid.inside, partial(_fold, maps, taps)
     count, by_order = taps.weight.shape[1], seeds.to(maps).permute(2, 0, 1)[..., None]
     tap_slopes = seeds.new_zeros(*seeds.shape[:2], count)
-    tapped = torch.zeros_like(maps[: len(maps) * (count > 0 and shares is not None)])
+    tapped = maps.new_zeros(
+        len(maps) * (count > 0 and shares is not None), maps.shape[1], sums.shape[3]
+    )
     for tap, others in _without_each(fold, series, range(count)):
         slope = (by_order * others).sum(dim=0)
         tap_slopes[..., tap] = (slope * _under(maps, taps, tap)).sum(dim=2, dtype=torch.float64)
