@@ -36,12 +36,17 @@ Channels = Annotated[
 Ordering = Annotated[
     str | None, typer.Option(help="ring or nested, for HEALPix skies without a header.")
 ]
+Dimensions = Annotated[
+    int | None,
+    typer.Option(help="3 for boxes and 2 for flat maps, where the shape could be either."),
+]
+BoxSize = Annotated[float | None, typer.Option(help="The boxes' longest side, in Mpc/h.")]
 Out = Annotated[Path, typer.Option(help="The folder for the results.")]
 Size = Annotated[int, typer.Option(help="The widest filter's side in pixels, odd.")]
 Order = Annotated[int, typer.Option(help="The highest order.")]
 MinScale = Annotated[
     float | None,
-    typer.Option(help="Remove all shorter waves: arcminutes, or pixels if the maps have no size."),
+    typer.Option(help="Remove all shorter waves: arcminutes, Mpc/h, or else pixels."),
 ]
 Seed = Annotated[int, typer.Option(help="Seeds the folds, the split and the training.")]
 Overwrite = Annotated[
@@ -80,6 +85,8 @@ def fit(
     pixel_arcmin: PixelArcmin = None,
     channels: Channels = None,
     ordering: Ordering = None,
+    dimensions: Dimensions = None,
+    box_size: BoxSize = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Find which orders tell classes of maps apart."""
@@ -111,6 +118,8 @@ def fit(
             mask_key=mask_key,
             channels=channels,
             ordering=ordering,
+            dimensions=dimensions,
+            box_size=box_size,
             **{option: values[label] for option, values in own.items()},
         )
         for label, path in enumerate(classes)
@@ -143,6 +152,8 @@ def infer(
     pixel_arcmin: PixelArcmin = None,
     channels: Channels = None,
     ordering: Ordering = None,
+    dimensions: Dimensions = None,
+    box_size: BoxSize = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Learn the posterior of the maps' parameters, and how much each order tightens it."""
@@ -162,6 +173,8 @@ def infer(
         mask_key=mask_key,
         channels=channels,
         ordering=ordering,
+        dimensions=dimensions,
+        box_size=box_size,
     )
     table = read_parameters(
         parameters, mapset, [*map(str.strip, columns.split(","))] if columns else None
@@ -183,6 +196,8 @@ def predict(
     pixel_arcmin: PixelArcmin = None,
     channels: Channels = None,
     ordering: Ordering = None,
+    dimensions: Dimensions = None,
+    box_size: BoxSize = None,
     extrapolate: Annotated[
         bool, typer.Option("--extrapolate", help="Answer for maps unlike the training maps too.")
     ] = False,
@@ -211,9 +226,11 @@ def predict(
         mask_key=mask_key,
         channels=channels,
         ordering=ordering,
+        dimensions=dimensions or predictor.window.dimensions,
+        box_size=box_size,
     )
     pieces = tiled(mapset.maps, predictor.window, mapset.label)
-    answers = predictor.answer(pieces, mapset.label, mapset.pixel_arcmin)
+    answers = predictor.answer(pieces, mapset.label, mapset.pixel_size)
     if posterior := predictor.posterior:
         answers = answers.inferred(posterior, combine)
         table = answers.parameter_table(posterior.names, extrapolate)

@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from c3nn.learn.settings import Order, Settings, Size, settings_from_options
-from c3nn.limits import fewest_groups
+from c3nn.limits import MAX_BOX_SIZE, fewest_groups
 from c3nn.maps.settings import Catalog
 from c3nn.schema import Strict
 
@@ -38,12 +38,16 @@ Folder = Annotated[Path, AfterValidator(_no_braces)]
 
 
 class ExperimentEntry(Settings):
-    """Datasets to tell apart, and how. Figures show its `title` and the classes' `labels`."""
+    """Datasets to tell apart, and how. Figures show its `title` and the classes' `labels`.
+
+    Its ladder is compared with that of a `reference` experiment on the same simulations.
+    """
 
     classes: tuple[str, ...] = Field(min_length=2)
     trainer: Literal["paper", "gauss_newton"] = "paper"
     title: str | None = None
     labels: tuple[str, ...] | None = None
+    reference: str | None = None
 
 
 class InferenceEntry(Strict):
@@ -99,6 +103,12 @@ class Config(Catalog):
         return list(dict.fromkeys(self.datasets[name].source for name in datasets))
 
     @property
+    def references(self) -> dict[str, str]:
+        """Of the `selected` experiments that have one."""
+        named = {name: self.experiments[name].reference for name in self.selected}
+        return {name: reference for name, reference in named.items() if reference}
+
+    @property
     def contested(self) -> list[str]:
         """The experiments that the `baselines` target runs."""
         named = [name for name in self.selected if name in self.baselines]
@@ -112,6 +122,8 @@ class Config(Catalog):
             uses += [
                 (f"experiments.{name}.classes", each, "datasets") for each in experiment.classes
             ]
+            if experiment.reference:
+                uses.append((f"experiments.{name}.reference", experiment.reference, "experiments"))
             for key in ("classes", "labels"):
                 if (own := getattr(experiment, key)) and len(set(own)) < len(own):
                     raise ValueError(f"experiments.{name}.{key}: they must differ")
@@ -123,6 +135,16 @@ class Config(Catalog):
         for key, name, section in uses:
             if name not in (known := getattr(self, section)):
                 raise ValueError(f"{key}: {name!r} is not among the {section} ({', '.join(known)})")
+        return self
+
+    @model_validator(mode="after")
+    def _filters_fit_boxes(self) -> Self:
+        for name, entry in self.experiments.items():
+            axes = {self.sources[self.datasets[each].source].dimensions for each in entry.classes}
+            if len(axes) > 1:
+                raise ValueError(f"experiments.{name}.classes: cannot set boxes against flat maps")
+            if axes == {3} and entry.largest_size > MAX_BOX_SIZE:
+                raise ValueError(f"experiments.{name}: for boxes, size is at most {MAX_BOX_SIZE}")
         return self
 
     @model_validator(mode="after")

@@ -1,6 +1,5 @@
 """Pairs, triangles and quadrilaterals, ranked by the weight that a filter gives them (Figure 2)."""
 
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ def rank_configurations(
     *,
     top: int | None = 12,
     pixel_arcmin: float | None = None,
+    cell_mpc: float | None = None,
     effort: float = 1.0,
 ) -> pd.DataFrame:
     """Each filter's configurations of 2 to `order` (at most 4) sites, heaviest first.
@@ -32,30 +32,36 @@ def rank_configurations(
     that contain a leading triangle; `effort` multiplies the number of these bases. At 1, the
     search for triangles is complete up to 4 channels of 31×31. `attrs["searches"]` gives, for
     each filter and order, the `bases` used and a `ceiling` on the W of anything unsearched.
+
+    The filters of boxes are (A, K, F, F, F), and their pixels are `cell_mpc` Mpc/h wide.
     """
     if not 1 <= order <= max(SHAPES):
         raise InputError(f"configurations are ranked up to order {max(SHAPES)}, not {order}")
     if (top is not None and top < 1) or effort <= 0:
         raise InputError(f"top and effort must be positive, not {top} and {effort}")
     filters = as_filters(weights)
-    pair_bases = effort * min(5000, 2**24 / filters[0].size)
+    axes = filters.ndim - 2
+    pair_bases = effort * min(5000, 2**24 / filters[0].size / 16 ** (axes - 2))
+    unit = ("arcmin", pixel_arcmin) if axes == 2 else ("mpc", cell_mpc)
     bases_for = {3: int(np.ceil(pair_bases)), 4: int(np.ceil(pair_bases / 16))}
 
     # The empty table gives the columns, which is all that order 1 has.
-    tables, searches = [_table(none_found(2), 1, None)], []
+    tables, searches = [_table(none_found(2, axes), 1, *unit)], []
     for number, kernel in enumerate(filters, 1):
         found, unseen = single_sites(kernel), 0.0
         for n in range(2, order + 1):
             ranked = found.leading(None)
             count = len(ranked.ordered) if top is None or n == 2 else bases_for[n]
             bases = ranked.take(np.arange(len(ranked.ordered))[:count])
-            # A placed base leaves at most two places, mirror images, for the added site.
-            ceiling = 2 * kernel.max() * ranked.ordered[count:].max(initial=unseen)
+            # On a flat map a placed base leaves the added site two places, which are mirror images.
+            # In a box they lie on a circle, which meets each line of a sheet at most twice.
+            places = 2 * kernel.shape[-1] ** (axes - 2)
+            ceiling = places * kernel.max() * ranked.ordered[count:].max(initial=unseen)
             listed = None if n == 2 else top
             keep = listed and max(listed, bases_for.get(n + 1, 0) if n < order else 0)
             found, dropped = extend(kernel, bases, keep)
             unseen = max(ceiling, dropped)
-            tables.append(_table(found.leading(listed), number, pixel_arcmin))
+            tables.append(_table(found.leading(listed), number, *unit))
             search = {"bases": len(bases.ordered), "ceiling": float(ceiling)}
             searches.append({"filter": number, "order": n, **search})
     table = pd.concat(tables, ignore_index=True)
@@ -64,9 +70,10 @@ def rank_configurations(
 
 
 def sites(row: Any) -> tuple[np.ndarray, np.ndarray]:
-    """A table row's channels, from 0, and its pixels as the complex numbers x + iy."""
-    channels, xs, ys = (np.array(text.split(), int) for text in (row.channels, row.x, row.y))
-    return channels - 1, xs + 1j * ys
+    """A table row's channels, from 0, and its pixels (sites, axes), with x last."""
+    texts = [row.channels, *(getattr(row, axis) for axis in "zyx" if hasattr(row, axis))]
+    numbers = np.array([text.split() for text in texts], int)
+    return numbers[0] - 1, numbers[1:].T
 
 
 def sorted_sides(row: Any) -> np.ndarray:
@@ -87,8 +94,8 @@ def weight_summary(weights: Any, order: int) -> pd.DataFrame:
             total = total_weight(kernel, n)
             if total == 0:
                 continue
-            _, ys, xs = draw_tuples(kernel, stream(0, "spans").random((n, 4096)))
-            longest = np.max([abs(a - b) for a, b in combinations(xs + 1j * ys, 2)], axis=0)
+            _, *pixels = draw_tuples(kernel, stream(0, "spans").random((n, 4096)))
+            longest = np.sqrt(squared_sides(np.transpose(pixels)).max(axis=1))
             one_pixel = elementary(kernel, n)[-1, -1].sum() / total
             shared_pixel = max(0.0, 1 - total_weight(kernel.sum(0), n) / total)
             span = np.quantile(longest, [0.25, 0.75], method="nearest")
@@ -97,9 +104,10 @@ def weight_summary(weights: Any, order: int) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns)
 
 
-def _table(found: Found, number: int, pixel_arcmin: float | None) -> pd.DataFrame:
+def _table(found: Found, number: int, unit: str, pixel_size: float | None) -> pd.DataFrame:
     found = found.take(np.argsort(-found.weight, kind="stable"))
     sides = np.sqrt(squared_sides(found.pixels))
+    pixels = found.pixels - found.pixels.min(axis=1, keepdims=True)
     return pd.DataFrame(
         {
             "filter": number,
@@ -107,11 +115,10 @@ def _table(found: Found, number: int, pixel_arcmin: float | None) -> pd.DataFram
             "rank": np.arange(1, len(sides) + 1),
             "channels": _joined(found.channels + 1),
             "separation_pixels": sides.max(1),
-            "separation_arcmin": sides.max(1) * (pixel_arcmin or np.nan),
+            f"separation_{unit}": sides.max(1) * (pixel_size or np.nan),
             "sides_pixels": _joined(sides),
-            "sides_arcmin": _joined(sides * pixel_arcmin) if pixel_arcmin else "",
-            "x": _joined((found.pixels.real - found.pixels.real.min(1)[:, None]).astype(int)),
-            "y": _joined((found.pixels.imag - found.pixels.imag.min(1)[:, None]).astype(int)),
+            f"sides_{unit}": _joined(sides * pixel_size) if pixel_size else "",
+            **{"xyz"[n]: _joined(pixels[..., -1 - n]) for n in range(pixels.shape[2])},
             "orientations": found.layouts // found.symmetries,
             "weight": found.weight,
             "weight_per_orientation": found.per_orientation,

@@ -14,12 +14,12 @@ _CACHED_PIXELS = 2**15
 
 
 def pair_correlations(maps: np.ndarray, size: int, *, periodic: bool) -> np.ndarray:
-    """ξ_kl(r) of `maps` (D, K, H, W) at each lag within a filter: (K, K, 2F−1, 2F−1)."""
+    """ξ_kl(r) of `maps` (D, K, *sides) at each lag within a filter: (K, K, 2F−1, …)."""
     return _mean_over_present(partial(_pair_sums, size=size, periodic=periodic), maps, 2)
 
 
 def tuple_correlations(maps: np.ndarray, tuples: list[Tuple], *, periodic: bool) -> np.ndarray:
-    """The mean product over all translations of each tuple: (channels, pixels as x + iy)."""
+    """The mean product over all translations of each tuple: (channels, pixels (n, axes))."""
     orders = np.array([len(channels) for channels, _ in tuples])
     return _mean_over_present(partial(_tuple_sums, tuples=tuples, periodic=periodic), maps, orders)
 
@@ -42,26 +42,24 @@ def _mean_over_present(
 def _pair_sums(maps: np.ndarray, size: int, periodic: bool) -> np.ndarray:
     shape = maps.shape[2:]
     grid = shape if periodic else [scipy.fft.next_fast_len(n + size - 1, real=True) for n in shape]
-    spectra = scipy.fft.rfft2(maps.astype(float), grid)
-    rows, columns = np.ix_(lags(size) % grid[0], lags(size) % grid[1])
-    channels = maps.shape[1]
-    sums = np.empty((channels, channels, 2 * size - 1, 2 * size - 1))
+    spectra, channels = scipy.fft.rfftn(maps.astype(float), grid), maps.shape[1]
+    within = np.ix_(*(lags(size) % length for length in grid))
+    sums = np.empty((channels, channels, *[2 * size - 1] * len(shape)))
     for k in range(channels):
-        cross = np.einsum("dyx,dlyx->lyx", spectra[:, k].conj(), spectra[:, k:])
-        sums[k, k:] = scipy.fft.irfft2(cross, grid)[:, rows, columns]
-        sums[k + 1 :, k] = sums[k, k + 1 :, ::-1, ::-1]
+        cross = np.einsum("d...,dl...->l...", spectra[:, k].conj(), spectra[:, k:])
+        sums[k, k:] = scipy.fft.irfftn(cross, grid)[:, *within]
+        sums[k + 1 :, k] = np.flip(sums[k, k + 1 :], tuple(range(1, maps.ndim - 1)))
     return sums
 
 
 def _tuple_sums(maps: np.ndarray, tuples: list[Tuple], periodic: bool) -> np.ndarray:
     """Maps are padded and laid end to end, so that a shift is a slice and a sum a dot product."""
-    reach = int(max(np.abs((pixels - pixels[0]).view(float)).max() for _, pixels in tuples))
+    reach = max(np.abs(pixels - pixels[0]).max() for _, pixels in tuples)
     # Zeros serve the map on either side of them; a wrapped border serves only its own.
-    margin = [(0, 0), (0, 0), *[(reach, reach * periodic)] * 2]
-    width = maps.shape[3] + sum(margin[3])
-    steps = [pixels - pixels[0] for _, pixels in tuples]
-    shifts = [(step.imag * width + step.real).astype(int).tolist() for step in steps]
-    start = reach * (width + 1)
+    margin = [(0, 0), (0, 0), *[(reach, reach * periodic)] * (maps.ndim - 2)]
+    strides = np.cumprod([1, *np.add(maps.shape[:2:-1], sum(margin[-1]))])[::-1]
+    shifts = [((pixels - pixels[0]) @ strides).tolist() for _, pixels in tuples]
+    start = reach * strides.sum()
 
     def flat(chunk: np.ndarray, wrap: bool) -> np.ndarray:
         padded = np.pad(chunk, margin, "wrap") if wrap else np.pad(chunk, margin)

@@ -1,5 +1,7 @@
 """Sums over a filter's sites, a site being one channel at one pixel. No map enters them."""
 
+from functools import reduce
+from itertools import product
 from typing import Any, Literal
 
 import numpy as np
@@ -10,13 +12,18 @@ Padding = Literal["zero", "valid", "periodic"]
 
 
 def as_filters(weights: Any) -> np.ndarray:
-    """An array or tensor of shape (A, K, F, F), (K, F, F) or (F, F), as (A, K, F, F) float64."""
+    """An array or tensor of shape (A, K, F, F), (K, F, F) or (F, F), as (A, K, F, F) float64.
+
+    The filters of boxes must have all their axes, (A, K, F, F, F).
+    """
     if hasattr(weights, "detach"):
         weights = weights.detach().cpu().numpy()
     filters = np.array(weights, dtype=float, ndmin=4)
-    *_, rows, columns = filters.shape
-    if filters.ndim != 4 or rows != columns or rows % 2 == 0:
-        raise InputError(f"weights must have shape (A, K, F, F) with F odd, not {filters.shape}")
+    if filters.ndim > 5 or len(set(filters.shape[2:])) > 1 or filters.shape[-1] % 2 == 0:
+        raise InputError(
+            "weights must have shape (A, K, F, F) with F odd, or for boxes (A, K, F, F, F), "
+            f"not {filters.shape}"
+        )
     if not np.all(np.isfinite(filters) & (filters >= 0)):
         raise InputError("weights must be finite and not negative, as a trained filter's are")
     return filters
@@ -43,22 +50,27 @@ def lags(size: int) -> np.ndarray:
     return np.arange(1 - size, size)
 
 
-def lag_weights(weights: np.ndarray, shape: tuple[int, int], padding: Padding) -> np.ndarray:
-    """Eq. 4's weight on ξ_kl(r), as (K, K, 2F−1, 2F−1), for one filter (K, F, F).
+def lag_weights(weights: np.ndarray, shape: tuple[int, ...], padding: Padding) -> np.ndarray:
+    """Eq. 4's weight on ξ_kl(r), as (K, K, 2F−1, …), for one filter (K, F, …).
 
     It is ½ Σ_a w_k(a) w_l(a + r) times the edge factor, and 0 where the two sites are one.
     """
-    channels, size, _ = weights.shape
-    down, across = (edge_factor(length, size, padding) for length in shape)
-    pixels = np.arange(size)
-    steps = pixels - pixels[:, None]
+    channels, size = weights.shape[:2]
+    *outer, across = (edge_factor(length, size, padding) for length in shape)
+    steps = np.arange(size) - np.arange(size)[:, None]
     by_step = (across[..., None] * (steps[..., None] == lags(size))).reshape(size * size, -1)
-    summed = np.empty((channels, channels, 2 * size - 1, 2 * size - 1))
-    for index, step in enumerate(lags(size)):
-        start, end = np.nonzero(steps == step)
-        rows = np.tensordot(weights[:, start] * down[start, end, None], weights[:, end], (1, 1))
-        summed[:, :, index] = rows.swapaxes(1, 2).reshape(channels, channels, -1) @ by_step
-    summed[range(channels), range(channels), size - 1, size - 1] = 0
+    summed = np.empty((channels, channels, *[2 * size - 1] * len(shape)))
+    for lag in product(lags(size), repeat=len(outer)):
+        start, end = (
+            weights[:, *(slice(max(sign * n, 0), size + min(sign * n, 0)) for n in lag)]
+            for sign in (-1, 1)
+        )
+        edge = reduce(np.multiply.outer, map(np.diagonal, outer, lag, strict=True))
+        rows = np.tensordot(start * edge[..., None], end, ([*range(1, len(shape))],) * 2)
+        summed[:, :, *np.add(lag, size - 1)] = (
+            rows.swapaxes(1, 2).reshape(channels, channels, -1) @ by_step
+        )
+    summed[range(channels), range(channels), *[size - 1] * len(shape)] = 0
     return summed / 2
 
 
@@ -77,7 +89,7 @@ def total_weight(weights: np.ndarray, order: int) -> float:
 
 
 def draw_tuples(weights: np.ndarray, uniform: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Tuples of distinct sites, each as likely as its weight product: (channels, rows, columns).
+    """Tuples of distinct sites, each as likely as its weight product: (channels, *pixels).
 
     `uniform` is (order, draws) in [0, 1), and so is the shape of each result.
     """

@@ -26,6 +26,9 @@ def interpret(sample: Sample, folder: Path) -> None:
     """Write examples.npy and, for the paper's filter, the files that explain it, into `folder`."""
     firsts = [sample.train[sample.labels[sample.train] == n][0] for n in np.unique(sample.labels)]
     examples = sample.read(np.array(firsts))
+    if examples.ndim == 5:  # the sheet of which the most is seen, nearest the middle
+        hidden, middle = np.isnan(examples).mean(axis=(0, 1, 3, 4)), examples.shape[2] // 2
+        examples = examples[:, :, np.lexsort((abs(np.arange(len(hidden)) - middle), hidden))[0]]
     with whole(folder / "examples.npy") as partial:
         np.save(partial, examples[:, :EXAMPLE_CHANNELS, :EXAMPLE_SIDE, :EXAMPLE_SIDE])
     if (run := Run(folder)).summary["trainer"]:
@@ -111,11 +114,13 @@ def _configurations(run: Run, classes: list[MapSet], by_class: list[pd.DataFrame
     """The filters share one budget of search and of maps, so that cost does not grow with them."""
     model = run.summary["model"]
     filters, order = model["filters"], model["order"]
+    flat = run.weights.ndim == 4  # a shape has up to six times as many orientations in a box
     moments = [rows[columns(filters, order)].to_numpy() for rows in by_class]
     ranked = rank_configurations(
         run.weights,
-        min(order, max(SHAPES)),
+        min(order, max(SHAPES) if flat else 3),
         pixel_arcmin=run.summary["pixel_arcmin"],
+        cell_mpc=run.summary["cell_mpc"],
         effort=1 / filters,
     )
     table = measure_shares(
@@ -126,6 +131,6 @@ def _configurations(run: Run, classes: list[MapSet], by_class: list[pd.DataFrame
         groups=[maps.groups for maps in classes],
         among=[rows.loc[rows["split"] == "train", "map"].to_numpy() for rows in by_class],
         moments=[values.reshape(-1, filters, order) for values in moments],
-        pixels=SAMPLE_PIXELS // filters,
+        pixels=SAMPLE_PIXELS // filters // (1 if flat else 4),
     )
     return table if run.summary["independent"] else table.assign(share_error=np.nan)

@@ -6,7 +6,8 @@ orientations at once. So each configuration that contains a searched base gets i
 """
 
 from collections.abc import Iterator
-from itertools import combinations, permutations
+from functools import cache
+from itertools import combinations, permutations, product
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -19,7 +20,7 @@ _ROUNDING = 1e-13
 
 
 class Found(NamedTuple):
-    """M configurations of n sites, whose pixels are the complex numbers x + iy.
+    """M configurations of n sites, whose `pixels` are integers (M, n, axes).
 
     `ordered` sums the weight products over ordered tuples, and `layouts` counts the ordered
     orientations, so each has a factor `symmetries`: the reorderings that change nothing.
@@ -52,61 +53,55 @@ class Found(NamedTuple):
 def single_sites(weights: np.ndarray) -> Found:
     """The configurations of one site, from which the search starts."""
     channels = np.arange(len(weights))[:, None]
-    ones = np.ones(len(weights), int)
-    return Found(0j * channels, channels, weights.sum((1, 2)), ones, ones)
+    ones, pixels = np.ones(len(weights), int), np.zeros((len(weights), 1, weights.ndim - 1), int)
+    return Found(pixels, channels, weights.reshape(len(weights), -1).sum(1), ones, ones)
 
 
-def none_found(sites: int) -> Found:
-    pixels, counts = np.empty((0, sites), complex), np.empty(0, int)
-    return Found(pixels, pixels.real.astype(int), np.empty(0), counts, counts)
+def none_found(sites: int, axes: int) -> Found:
+    pixels, counts = np.empty((0, sites, axes), int), np.empty(0, int)
+    return Found(pixels, pixels[..., 0], np.empty(0), counts, counts)
 
 
 def squared_sides(pixels: np.ndarray) -> np.ndarray:
-    """The squared distances of pixels (..., n), in the order 12, 13, ..., 23, ..."""
-    first, second = np.triu_indices(pixels.shape[-1], 1)
-    return _norm(pixels[..., first] - pixels[..., second])
+    """The squared distances of pixels (..., n, axes), in the order 12, 13, ..., 23, ..."""
+    first, second = np.triu_indices(pixels.shape[-2], 1)
+    return _norm(pixels[..., first, :] - pixels[..., second, :])
 
 
 def orientations(pixels: np.ndarray, size: int) -> np.ndarray:
-    """Each rotation or reflection of `pixels` (n,) that lies on the lattice and fits the filter.
+    """Each rotation or reflection of `pixels` (n, axes) on the lattice that fits the filter.
 
-    The result is (orientations, n), with the first pixel at 0 and the pixels in the same order.
+    The result is (orientations, n, axes), with the first pixel at 0 and the rest in the same order.
     """
-    pixels = pixels - pixels[0]
-    arm = pixels[np.argmax(_norm(pixels))]
-    if arm == 0:
-        return pixels[None]
-    steps = _steps(size)
-    shape = pixels * arm.conjugate()
-    turned = np.multiply.outer(steps[_norm(steps) == _norm(arm)], [shape, shape.conj()])
-    turned = turned.reshape(-1, len(pixels)) / _norm(arm)
-    rounded = turned.round()
-    on_lattice = np.abs(turned - rounded).max(1) < 1e-9
-    distinct = dict.fromkeys(map(tuple, rounded[on_lattice & _fits(rounded, size)]))
-    return np.array(list(distinct))
+    pixels, (steps, norms) = pixels - pixels[0], _steps(size, pixels.shape[1])
+    layouts = pixels[None, :1]
+    for site, pixel in enumerate(pixels[1:], start=1):
+        candidates = steps[norms == _norm(pixel)]
+        angles = layouts @ candidates.T == (pixels[:site] @ pixel)[:, None]
+        layout, step = np.nonzero(angles.all(axis=1))
+        layouts = np.concatenate([layouts[layout], candidates[step, None]], axis=1)
+    return layouts[(np.ptp(layouts, axis=1) < size).all(axis=1)]
 
 
 def products(weights: np.ndarray, channels: np.ndarray, layouts: np.ndarray) -> np.ndarray:
-    """Π_j w[k_j, a + r_j] for each layout r and each place a of its first pixel: (O, F, F)."""
-    size = weights.shape[-1]
-    product = np.zeros((len(layouts), size, size))
-    for target, layout in zip(product, layouts, strict=True):
-        ys, xs = layout.imag.astype(int), layout.real.astype(int)
-        top, bottom, left, right = -ys.min(), size - ys.max(), -xs.min(), size - xs.max()
-        window = target[top:bottom, left:right]
+    """Π_j w[k_j, a + r_j] for each layout r and each place a of its first pixel: (O, F, …)."""
+    result = np.zeros((len(layouts), *weights.shape[1:]))
+    for target, layout in zip(result, layouts, strict=True):
+        low, high = -layout.min(axis=0), weights.shape[-1] - layout.max(axis=0)
+        window = target[*map(slice, low, high, strict=True)]
         window[...] = 1
-        for channel, y, x in zip(channels, ys, xs, strict=True):
-            window *= weights[channel, top + y : bottom + y, left + x : right + x]
-    return product
+        for channel, pixel in zip(channels, layout, strict=True):
+            window *= weights[channel, *map(slice, low + pixel, high + pixel, strict=True)]
+    return result
 
 
 def extend(weights: np.ndarray, bases: Found, keep: int | None) -> tuple[Found, float]:
-    """The configurations that add one site to one of `bases`, for one filter (K, F, F).
+    """The configurations that add one site to one of `bases`, for one filter (K, F, …).
 
     At least the `keep` leading ones are returned. The second result bounds the `ordered` weight
     of those that were dropped.
     """
-    pool = [none_found(bases.pixels.shape[1] + 1)[:4]]
+    pool = [none_found(bases.pixels.shape[1] + 1, weights.ndim - 1)[:4]]
     floor = floor_per_orientation = 0.0
     waiting = 0
     for pixels, channels, sums, counts in _extensions(weights, bases):
@@ -126,15 +121,14 @@ def extend(weights: np.ndarray, bases: Found, keep: int | None) -> tuple[Found, 
 
 
 def _extensions(weights: np.ndarray, bases: Found) -> Iterator[tuple[np.ndarray, ...]]:
-    """For each base: its G extended shapes (G, n), its channels, sums (K, G) and layouts (G,)."""
-    size = weights.shape[-1]
-    grid = scipy.fft.next_fast_len(2 * size - 1, real=True)
-    spectrum = scipy.fft.rfft2(weights, (grid, grid))[:, None]
-    images = (weights[:, ::-1], weights.swapaxes(1, 2))
+    """For each base: its G extended shapes, its channels, sums (K, G) and layouts (G,)."""
+    size, axes = weights.shape[-1], weights.ndim - 1
+    grid = (scipy.fft.next_fast_len(2 * size - 1, real=True),) * axes
+    spectrum, area = scipy.fft.rfftn(weights, grid)[:, None], grid[0] ** axes
+    images = (weights[:, ::-1], *(weights.swapaxes(1, axis) for axis in range(2, weights.ndim)))
     symmetric = all(np.allclose(weights, image, rtol=1e-12, atol=0) for image in images)
-    steps = _steps(size)
-    cells = (steps.imag.astype(int) % grid) * grid + steps.real.astype(int) % grid
-
+    steps, norms = _steps(size, axes)
+    cells = np.ravel_multi_index(tuple(steps.T), grid, mode="wrap")
     by_shape: dict[bytes, list[int]] = {}
     for index, sides in enumerate(squared_sides(bases.pixels)):
         by_shape.setdefault(sides.tobytes(), []).append(index)
@@ -142,19 +136,20 @@ def _extensions(weights: np.ndarray, bases: Found) -> Iterator[tuple[np.ndarray,
         layouts = orientations(bases.pixels[members[0]], size)
         layouts, copies = _up_to_symmetry(layouts) if symmetric else (layouts, [1] * len(layouts))
         layout, step = np.nonzero(_room(layouts, steps, size))
-        distances = _norm(layouts[layout].T - steps[step])
-        keys = np.ravel_multi_index(tuple(distances), (2 * size**2,) * len(distances))
+        to_steps = _norm(layouts)[..., None] + norms - 2 * layouts @ steps.T
+        distances = to_steps[layout, :, step].T
+        keys = np.ravel_multi_index(tuple(distances), (axes * size**2,) * len(distances))
         _, first, shape = np.unique(keys, return_index=True, return_inverse=True)
         gather = scipy.sparse.csr_array(
-            (np.take(copies, layout).astype(float), (shape, layout * grid**2 + cells[step])),
-            shape=(len(first), len(layouts) * grid**2),
+            (np.take(copies, layout).astype(float), (shape, layout * area + cells[step])),
+            shape=(len(first), len(layouts) * area),
         )
-        pixels = np.column_stack([layouts[layout[first]], steps[step[first]]])
+        pixels = np.concatenate([layouts[layout[first]], steps[step[first], None]], axis=1)
         counts = gather.sum(1).astype(int)
         vertex, occupied = np.nonzero(distances[:, first] == 0)
         for channels in bases.channels[members]:
-            base = scipy.fft.rfft2(products(weights, channels, layouts), (grid, grid))
-            added = scipy.fft.irfft2(base.conj() * spectrum, (grid, grid))
+            base = scipy.fft.rfftn(products(weights, channels, layouts), grid)
+            added = scipy.fft.irfftn(base.conj() * spectrum, grid)
             sums = np.array([gather @ plane.ravel() for plane in added])
             sums[sums < _ROUNDING * sums.max(1, keepdims=True)] = 0
             sums[channels[vertex], occupied] = 0
@@ -186,34 +181,34 @@ def _distinct(pool: list) -> Found:
 
 
 def _up_to_symmetry(layouts: np.ndarray) -> tuple[np.ndarray, list[int]]:
-    """One of each set of layouts that the square's symmetries map onto each other, with counts."""
-    images = np.multiply.outer([1, 1j, -1, -1j], [layouts, layouts.conj()]).reshape(
-        8, *layouts.shape
-    )
-    copies: dict[frozenset, list[int]] = {}
-    for index, orbit in enumerate(images.swapaxes(0, 1).tolist()):
-        copies.setdefault(frozenset(map(tuple, orbit)), []).append(index)
+    """One of each set of layouts that the lattice's symmetries map onto each other, with counts.
+
+    Those flip and reorder the axes, which are a layout's columns.
+    """
+    copies: dict[tuple, list[int]] = {}
+    for index, layout in enumerate(layouts):
+        columns = sorted(max(tuple(column), tuple(-column)) for column in layout.T)
+        copies.setdefault(tuple(columns), []).append(index)
     return layouts[[same[0] for same in copies.values()]], [len(same) for same in copies.values()]
 
 
 def _room(layouts: np.ndarray, steps: np.ndarray, size: int) -> np.ndarray:
     """(layouts, steps): whether the layout still fits the filter with a pixel added at the step."""
     room = np.ones((len(layouts), len(steps)), bool)
-    for old, new in ((layouts.real, steps.real), (layouts.imag, steps.imag)):
+    for old, new in zip(np.moveaxis(layouts, 2, 0), steps.T, strict=True):
         room &= (new > old.max(1)[:, None] - size) & (new < old.min(1)[:, None] + size)
     return room
 
 
-def _fits(layouts: np.ndarray, size: int) -> np.ndarray:
-    return (np.ptp(layouts.real, axis=-1) < size) & (np.ptp(layouts.imag, axis=-1) < size)
-
-
-def _steps(size: int) -> np.ndarray:
-    return np.add.outer(1j * lags(size), lags(size)).ravel()
+@cache
+def _steps(size: int, axes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Every step from one of a filter's pixels to another, and its squared length."""
+    steps = np.array([*product(lags(size), repeat=axes)])
+    return steps, _norm(steps)
 
 
 def _norm(pixels: np.ndarray) -> np.ndarray:
-    return (pixels.real**2 + pixels.imag**2).astype(int)
+    return (pixels**2).sum(axis=-1)
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:

@@ -1,6 +1,8 @@
 """Each configuration's measured share of the difference between two classes of maps."""
 
 from collections.abc import Sequence
+from functools import reduce
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -32,7 +34,7 @@ def measure_shares(
 ) -> pd.DataFrame:
     """`table`, from `rank_configurations`, with what each row adds to its moment on real maps.
 
-    `classes` holds two stacks (D, K, H, W). A row's `contribution_0` and `contribution_1` are
+    `classes` holds two stacks (D, K, *sides). A row's `contribution_0` and `contribution_1` are
     W × edge factor × its measured correlation in each. Its `share` is their difference over the
     moment's difference, so the shares of all of a moment's configurations sum to 1.
 
@@ -43,9 +45,14 @@ def measure_shares(
     """
     filters: Any = as_filters(weights)
     shape = tuple(classes[0].shape[1:])
-    if len(classes) != 2 or classes[1].shape[1:] != shape or shape[:-2] != filters.shape[1:2]:
+    if (
+        len(classes) != 2
+        or classes[1].shape[1:] != shape
+        or (shape[0], len(shape)) != (filters.shape[1], filters.ndim - 1)
+    ):
         found = [tuple(maps.shape) for maps in classes]
-        raise InputError(f"expected two stacks (D, {filters.shape[1]}, H, W), not {found}")
+        sides = "H, W" if filters.ndim == 4 else "Z, Y, X"
+        raise InputError(f"expected two stacks (D, {filters.shape[1]}, {sides}), not {found}")
     samples = [
         _sample(np.arange(maps.shape[0]) if among is None else among[label], shape, pixels, seed)
         for label, maps in enumerate(classes)
@@ -54,7 +61,7 @@ def measure_shares(
     _, codes = np.unique(np.concatenate(labels), return_inverse=True)
     blocks = np.split(codes % _BLOCKS, [len(samples[0])])
 
-    parts = _Parts(table, filters, (shape[1], shape[2]), padding)
+    parts = _Parts(table, filters, shape[1:], padding)
     order = int(table["order"].to_numpy().max(initial=2))
     counts = np.array([np.bincount(block, minlength=_BLOCKS) for block in blocks])
     part_sums = np.zeros((2, _BLOCKS, len(table)))
@@ -95,11 +102,11 @@ class _Parts:
     """A table's rows as weighted sums of correlations, which the maps then supply."""
 
     def __init__(
-        self, table: pd.DataFrame, filters: np.ndarray, shape: tuple[int, int], padding: Padding
+        self, table: pd.DataFrame, filters: np.ndarray, shape: tuple[int, ...], padding: Padding
     ) -> None:
         self.size, self.periodic, self.rows = filters.shape[-1], padding == "periodic", len(table)
         self.lag_weights = [lag_weights(kernel, shape, padding) for kernel in filters]
-        squared = np.add.outer(lags(self.size) ** 2, lags(self.size) ** 2).ravel()
+        squared = reduce(np.add.outer, [lags(self.size) ** 2] * len(shape)).ravel()
         distances, self.distance_of_lag = np.unique(squared, return_inverse=True)
         edges = [edge_factor(length, self.size, padding) for length in shape]
 
@@ -113,8 +120,8 @@ class _Parts:
                 continue
             for layout in _unordered(channels, pixels, self.size):
                 product = products(filters[row.filter - 1], channels, layout[None])[0]
-                down, across = map(_on_map, edges, (layout.imag, layout.real), strict=True)
-                terms.append((index, down @ product @ across))
+                on_map = [*map(_on_map, edges, layout.T, strict=True)]
+                terms.append((index, reduce(np.matmul, on_map[::-1], product)))
                 self.tuples.append((channels, layout))
         self.pairs = np.array(pairs, int).reshape(-1, 5).T
         self.owners, self.tuple_weights = np.array(terms).reshape(-1, 2).T
@@ -143,22 +150,21 @@ def _unordered(channels: np.ndarray, pixels: np.ndarray, size: int) -> list[np.n
     """A configuration's orientations, without those that only reorder its sites."""
     distinct = {}
     for layout in orientations(pixels, size):
-        corner = layout.real.min() + 1j * layout.imag.min()
-        distinct[frozenset(zip(channels, layout - corner, strict=True))] = layout
+        distinct[frozenset(map(tuple, np.c_[channels, layout - layout.min(axis=0)]))] = layout
     return list(distinct.values())
 
 
 def _on_map(edge: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """Along one axis, a layout's edge factor for each place of its first pixel."""
     ends = np.add.outer([steps.min(), steps.max()], np.arange(len(edge)))
-    return edge[tuple(ends.clip(0, len(edge) - 1).astype(int))]
+    return edge[tuple(ends.clip(0, len(edge) - 1))]
 
 
 def _sample(indices: np.ndarray, shape: tuple[int, ...], pixels: int, seed: int) -> np.ndarray:
     """Both classes draw alike, so that maps which share initial conditions stay paired."""
     if len(indices) == 0:
         raise InputError("each class needs at least one map")
-    count = max(_BLOCKS, pixels // (shape[1] * shape[2]))
+    count = max(_BLOCKS, pixels // prod(shape[1:]))
     return np.sort(stream(seed, "shares").permutation(indices)[:count])
 
 

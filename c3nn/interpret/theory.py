@@ -70,7 +70,9 @@ def predict_moments(
     that integral.
     """
     filters = as_filters(weights)
-    _, channels, size, _ = filters.shape
+    _, channels, size, *sides = filters.shape
+    if len(sides) > 1:
+        raise InputError("moments are predicted for flat maps, and these filters are of boxes")
     if distribution not in HIGHEST_ORDER:
         raise InputError(f"distribution must be one of {list(HIGHEST_ORDER)}, not {distribution!r}")
     highest = HIGHEST_ORDER[distribution]

@@ -16,8 +16,8 @@ from c3nn.learn.answers import Answers
 from c3nn.learn.fit import Fit
 from c3nn.learn.predictor import MODEL_FORMAT, Predictor
 from c3nn.learn.settings import Settings, settings_from_options
-from c3nn.maps.mapset import MapSet, Selection
-from c3nn.maps.readers.axes import misordered
+from c3nn.maps.mapset import Maps, MapSet, Selection
+from c3nn.maps.readers.axes import misordered, refuse_possible_boxes, refuse_thin_boxes
 from c3nn.maps.screening import screened
 
 _SAVED = ("orders_", "activations_", "n_features_in_")
@@ -27,6 +27,7 @@ class MapEstimator(BaseEstimator):
     """An estimator whose `X` is a stack of maps."""
 
     extrapolate: bool
+    dimensions: int | None
     random_state: int | np.random.RandomState | None
     predictor_: Predictor
 
@@ -63,6 +64,7 @@ class MapEstimator(BaseEstimator):
             raise InputError(f"{folder}: holds a model for {other}")
         stored = read_json(Path(folder, "model.json"), version=MODEL_FORMAT)
         implied = predictor.model.model_dump() | {"min_scale": predictor.conditioning.shortest}
+        implied |= {"dimensions": 3} if predictor.window.dimensions == 3 else {}
         implied |= {"filters": 0} if predictor.kind == "ladder" else {}
         implied = {name: implied[name] for name in implied.keys() & estimator.get_params()}
         estimator.set_params(**stored.get("parameters", implied))
@@ -73,7 +75,8 @@ class MapEstimator(BaseEstimator):
 
     def _settings(self) -> Settings:
         options = self.get_params()
-        seed, _ = options.pop("random_state"), options.pop("extrapolate")
+        seed = options.pop("random_state")
+        del options["extrapolate"], options["dimensions"]
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
         return settings_from_options(seed=seed, **options)
@@ -83,8 +86,12 @@ class MapEstimator(BaseEstimator):
         self.orders_, self.activations_ = fitted.ladder.findings["orders"], fitted.activations()
 
     def _answer(self, X: Any) -> Answers:
+        maps = self._new_maps(X)
+        return self.predictor_.answer(maps, "X")
+
+    def _new_maps(self, X: Any) -> Maps:
         check_is_fitted(self)
-        return self.predictor_.answer(as_maps(X).maps, "X")
+        return as_maps(X, self.predictor_.window.dimensions).maps
 
     def _withheld(self, answers: Answers, values: np.ndarray) -> np.ndarray:
         """`values` (maps, …), with NaN and a warning for maps unlike the training maps."""
@@ -96,18 +103,29 @@ class MapEstimator(BaseEstimator):
         return np.where(answers.unlike, np.nan, values.T).T
 
 
-def as_maps(X: Any, **beside: Any) -> MapSet:
-    """`X` as (D, K, H, W), checked and screened. The arrays `beside` it must be as long."""
+def as_maps(X: Any, dimensions: int | None, **beside: Any) -> MapSet:
+    """`X` as (D, K, *sides), checked and screened. The arrays `beside` it must be as long."""
     maps = np.ma.filled(X.astype(float), np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
-    if maps.ndim not in (3, 4) or maps.dtype.kind not in "buif" or not maps.size:
+    if dimensions not in (None, 2, 3):
+        raise InputError(f"dimensions must be 2, 3 or None, not {dimensions!r}")
+    axes = dimensions or (3 if maps.ndim == 5 else 2)
+    if maps.ndim - axes not in (1, 2) or maps.dtype.kind not in "buif" or not maps.size:
+        sides = "depth, " * (axes - 2) + "height, width"
         raise InputError(
-            "X must be real numbers of shape (maps, height, width) or (maps, channels, height, "
-            f"width), not {maps.dtype} of shape {maps.shape}"
+            f"X must be real numbers of shape (maps, {sides}) or (maps, channels, {sides}), "
+            f"not {maps.dtype} of shape {maps.shape}"
         )
-    if maps.ndim == 4 and (problem := misordered(maps.shape, maps[0])):
-        raise InputError(f"X: {problem}")
+    if axes == 3:
+        refuse_thin_boxes("X", maps.shape)
+    elif maps.ndim == 4:
+        if not dimensions:
+            refuse_possible_boxes("X", maps.shape, maps[0])
+        if problem := misordered(maps.shape, maps[0]):
+            raise InputError(f"X: {problem}")
     for name, values in beside.items():
         if values is not None and len(values) != len(maps):
             raise InputError(f"X has {len(maps)} maps, but {name} has {len(values)} entries")
     rows = np.arange(len(maps))
-    return screened(MapSet("X", Selection(maps[:, None] if maps.ndim == 3 else maps, rows), rows))
+    return screened(
+        MapSet("X", Selection(maps[:, None] if maps.ndim == axes + 1 else maps, rows), rows)
+    )

@@ -154,7 +154,9 @@ def _locate(
     known = fitter.folds != TEST_FOLD
     values, targets = fitter.features[known], fitter.targets[known]
     below = [np.zeros(len(values)), *steps.validation[:-1, known]]
-    filters = np.zeros((len(orders[1:4]), len(features.basis.channels), *[size] * 2))
+    filters = np.zeros(
+        (len(orders[1:4]), len(features.basis.channels), *[size] * len(features.sides))
+    )
     for entry, lower in zip(orders, below, strict=True):
         locator, order = Locator(features, values, targets, lower), entry["order"]
         if entry["adds"]:

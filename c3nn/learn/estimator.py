@@ -18,8 +18,8 @@ class C3NNClassifier(ClassifierMixin, TransformerMixin, MapEstimator):
     """Tell classes of maps apart, and find which orders do it.
 
     `X` is (maps, height, width) or (maps, channels, height, width), in any units, with NaN for
-    masked pixels. A memory-mapped `X` is read a batch at a time. The classes count equally in
-    training and in `score`, however unequal their sizes.
+    masked pixels. Boxes have one more axis. A memory-mapped `X` is read a batch at a time. The
+    classes count equally in training and in `score`, however unequal their sizes.
 
     Args:
         size: The widest filter's side in pixels, odd.
@@ -30,6 +30,7 @@ class C3NNClassifier(ClassifierMixin, TransformerMixin, MapEstimator):
         epochs: The most passes over the training maps, for the paper's filter.
         batch_size: Maps in each step of the paper's recipe.
         min_scale: Remove all waves that are shorter than this many pixels.
+        dimensions: 3 for boxes and 2 for flat maps, where the shape of `X` could be either.
         extrapolate: Answer even for a map that is unlike all the training maps. Otherwise its
             label is masked and its probabilities are NaN.
         random_state: The seed of the folds, the split, the start and the tuning.
@@ -40,7 +41,7 @@ class C3NNClassifier(ClassifierMixin, TransformerMixin, MapEstimator):
         pairs_: For each pair of `classes`, by their indices, the same `orders`.
         confusion_: How many held-out maps of each class (a row) the ladder takes for each class.
         activations_: The orders that add, or the paper's moments in their order of activation.
-        weights_: The paper's filters or the ladder's leading ones, (filters, channels, size, size).
+        weights_: The paper's filters or the ladder's leading ones, (filters, channels, size, …).
         path_: The paper's regularization path, a row for each λ. The ladder has none.
         n_features_in_: The length of the second axis of `X`, as scikit-learn counts it.
 
@@ -61,6 +62,7 @@ class C3NNClassifier(ClassifierMixin, TransformerMixin, MapEstimator):
         epochs: int = 100,
         batch_size: int = 256,
         min_scale: float | None = None,
+        dimensions: int | None = None,
         extrapolate: bool = False,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
@@ -72,6 +74,7 @@ class C3NNClassifier(ClassifierMixin, TransformerMixin, MapEstimator):
         self.epochs = epochs
         self.batch_size = batch_size
         self.min_scale = min_scale
+        self.dimensions = dimensions
         self.extrapolate = extrapolate
         self.random_state = random_state
 
@@ -82,7 +85,7 @@ class C3NNClassifier(ClassifierMixin, TransformerMixin, MapEstimator):
         classes do, since simulations often share their seeds.
         """
         settings, y = self._settings(), column_or_1d(y)
-        whole = as_maps(X, y=y, groups=groups)
+        whole = as_maps(X, self.dimensions, y=y, groups=groups)
         names = np.unique(y)
 
         def one_class(name: Any) -> MapSet:

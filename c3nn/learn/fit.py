@@ -81,7 +81,7 @@ class Fit:
             "independent": all(each.independent for each in sample.classes),
             "related_maps": sample.related,
             "filled_maps": sum(each.filled for each in sample.classes),
-            "pixel_arcmin": sample.window.pixel_arcmin,
+            **sample.window.sizes(),
             "map_shape": list(sample.window.shape),
             "min_scale": self.settings.min_scale,
             "offset": sample.conditioning.offset,

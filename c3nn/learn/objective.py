@@ -41,7 +41,7 @@ class Objective:
 
     def __init__(self, sample: Sample, model: C3NN) -> None:
         self.sample, self.model = sample, model
-        self.basis = model.filter.basis.double().numpy(force=True)
+        self.basis = model.filter.basis.double().flatten(1).numpy(force=True)
         rms = sample.channel_products().diagonal().sqrt().numpy()
         rms = np.where(rms > 0, rms, rms.max() or 1.0)[:, None]
         self._units = rms.max() / rms
@@ -77,7 +77,7 @@ class Objective:
 
     def penalty(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         """The sparsity penalty and its gradient."""
-        rings = self.basis.reshape(len(self.basis), -1)
+        rings = self.basis
         overlap = theta @ (rings @ rings.T)
         first = (theta * rings.sum(axis=1)).sum(axis=(1, 2), keepdims=True)
         second = np.sqrt((theta * overlap).sum(axis=(1, 2), keepdims=True))

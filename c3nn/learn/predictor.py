@@ -41,7 +41,7 @@ SEAM_TILES = 64  # enough to see whether tiles join up across their edges
 class Predictor:
     """The output is `head` of the ladder's features, or of the moments under the paper's filters.
 
-    `weights` (filters, channels, size, size) are those filters, or the ladder's leading ones. A
+    `weights` (filters, channels, size, …) are those filters, or the ladder's leading ones. A
     model of format 1 has no `basis` and no `typicality`. One of parameters has a `posterior` in
     place of `classes`.
     """
@@ -65,13 +65,13 @@ class Predictor:
         steps = enumerate(self.head.intercept[:, None], start=1)
         return [name for order, each in steps for name in named_columns(f"order_{order}", each)]
 
-    def answer(self, maps: Maps, name: str, pixel_arcmin: float | None = None) -> Answers:
-        """Measure `maps` (D, K, H, W), which errors call `name`, through the model's window."""
-        self.window.check(name, maps.shape[1:], pixel_arcmin)
+    def answer(self, maps: Maps, name: str, pixel_size: float | None = None) -> Answers:
+        """Measure `maps` (D, K, *sides), which errors call `name`, through the model's window."""
+        self.window.check(name, maps.shape[1:], pixel_size)
         rows, seamed = np.arange(maps.shape[0]), False
         places = pd.DataFrame({"map": rows})
         if isinstance(maps, Tiles):
-            places = pd.DataFrame(maps.corners, columns=["map", "y", "x"])
+            places = pd.DataFrame(maps.corners, columns=["map", *"zyx"[-self.window.dimensions :]])
             places.insert(1, "tile", rows)
             # The step across a tile's edge would pass for power.
             seamed = self.conditioning.periodic and not are_periodic(maps[rows[:SEAM_TILES]])
@@ -132,7 +132,7 @@ class Predictor:
             "parameter_names": self.posterior and self.posterior.names,
             "model": self.model.model_dump(),
             "map_shape": self.window.shape,
-            "pixel_arcmin": self.window.pixel_arcmin,
+            **self.window.sizes(),
             "conditioning": asdict(self.conditioning),
             "intercept": np.asarray(arrays.pop("intercept")).tolist(),
         }
@@ -153,7 +153,9 @@ class Predictor:
             stored |= load_file(folder / "model.safetensors")
         except (OSError, SafetensorError) as error:
             raise InputError(f"{folder / 'model.safetensors'}: cannot be read ({error})") from error
-        window = Window(tuple(stored["map_shape"]), stored["pixel_arcmin"])
+        window = Window(
+            tuple(stored["map_shape"]), stored["pixel_arcmin"] or stored.get("cell_mpc")
+        )
         basis, typicality, prior, emulator = (
             {key.removeprefix(part): stored[key] for key in stored if key.startswith(part)}
             for part in ("basis.", "typicality.", "prior.", "emulator.")

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils.validation import check_is_fitted
 
 from c3nn.errors import InputError
 from c3nn.learn.answers import DRAWS, Answers
@@ -29,6 +28,7 @@ class C3NNRegressor(MultiOutputMixin, RegressorMixin, MapEstimator):
         size: The widest filter's side in pixels, odd.
         order: The highest order.
         min_scale: Remove all waves that are shorter than this many pixels.
+        dimensions: 3 for boxes and 2 for flat maps, where the shape of `X` could be either.
         extrapolate: Answer even for a map that is unlike all the training maps. Otherwise its
             answers are NaN.
         random_state: The seed of the folds and of the posterior's training.
@@ -36,7 +36,7 @@ class C3NNRegressor(MultiOutputMixin, RegressorMixin, MapEstimator):
     Attributes:
         names_: The parameters' names: a DataFrame's own, or p1, p2, ….
         orders_: For each order, each parameter's cross-validated `width`, and whether it `adds`.
-        weights_: The ladder's leading filters, (filters, channels, size, size).
+        weights_: The ladder's leading filters, (filters, channels, size, …).
 
     >>> rng = np.random.default_rng(0)
     >>> sigma = rng.uniform(1, 2, 200)
@@ -52,12 +52,14 @@ class C3NNRegressor(MultiOutputMixin, RegressorMixin, MapEstimator):
         order: int = 4,
         *,
         min_scale: float | None = None,
+        dimensions: int | None = None,
         extrapolate: bool = False,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.size = size
         self.order = order
         self.min_scale = min_scale
+        self.dimensions = dimensions
         self.extrapolate = extrapolate
         self.random_state = random_state
 
@@ -67,7 +69,11 @@ class C3NNRegressor(MultiOutputMixin, RegressorMixin, MapEstimator):
         Maps that share a label in `groups` stay on one side. By default those with equal
         parameters do.
         """
-        settings, table, maps = self._settings(), _as_table(y), as_maps(X, y=y, groups=groups)
+        settings, table, maps = (
+            self._settings(),
+            _as_table(y),
+            as_maps(X, self.dimensions, y=y, groups=groups),
+        )
         if groups is not None:
             maps = replace(maps, groups=np.asarray(groups).astype(str))
         self._adopt(fit(Design(maps, table, settings, groups is not None), settings), X)
@@ -89,8 +95,7 @@ class C3NNRegressor(MultiOutputMixin, RegressorMixin, MapEstimator):
         With `combine` the maps are the patches of one survey, and give (draws, P). They are then
         cut into tiles if they are larger than the training maps.
         """
-        check_is_fitted(self)
-        maps, predictor = as_maps(X).maps, self.predictor_
+        maps, predictor = self._new_maps(X), self.predictor_
         answers = predictor.answer(tiled(maps, predictor.window, "X") if combine else maps, "X")
         drawn = self._draws(self._inferred(answers, combine, max(draws, DRAWS)))
         some = drawn[:, np.random.default_rng(0).permutation(drawn.shape[1])[:draws]]

@@ -16,7 +16,7 @@ from c3nn.learn.likelihood import Likelihood, balance, likelihood_of_classes
 from c3nn.learn.settings import Settings
 from c3nn.learn.splits import assign_splits
 from c3nn.learn.streaming import Measure, Piece, cut_pieces, load_ahead, measure_pieces
-from c3nn.limits import check_fit, check_map
+from c3nn.limits import check_fit, check_map, check_model
 from c3nn.maps.conditioning import Conditioning, are_periodic, rounding_variance
 from c3nn.maps.mapset import MapSet
 from c3nn.maps.masks import comparable, each_map
@@ -57,6 +57,13 @@ class Sample:
         check_map(classes[0].label, classes[0].maps.shape[1:])
         self.classes, self.window = comparable(*classes)
         if settings.trainer:
+            model = settings.model
+            check_model(
+                filters=model.filters,
+                size=settings.largest_size,
+                order=model.order,
+                dimensions=self.window.dimensions,
+            )
             check_fit(settings.largest_size, self.window.shape[1:], settings.model.padding)
         counts = [len(each.groups) for each in classes]
         self.targets = self.labels = np.repeat(np.arange(len(classes)), counts)
@@ -178,7 +185,7 @@ class Sample:
         if settings.trainer and not all(each.statistics for each in self.classes):
             channels = np.ma.masked_invalid(typical.swapaxes(0, 1).reshape(typical.shape[1], -1))
             offset = tuple(channels.mean(axis=1, dtype=float).filled(0).tolist())
-        shortest = settings.min_scale and settings.min_scale / (self.window.pixel_arcmin or 1)
+        shortest = settings.min_scale and settings.min_scale / (self.window.pixel_size or 1)
         if shortest and 2 * shortest > max(self.window.shape[1:]):
             raise InputError(
                 f"min_scale = {settings.min_scale:g} is {shortest:.3g} pixels, more than half of "

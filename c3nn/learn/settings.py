@@ -81,7 +81,7 @@ class Settings(Strict):
     """One experiment: the ladder, and the paper's filter unless `trainer` is None.
 
     The paper's trainer is tuned, unless its `hyperparameters` are given. `min_scale` removes all
-    shorter waves: it is in arcminutes, or in pixels if the maps have no size.
+    shorter waves: it is in arcminutes, for boxes in Mpc/h, or in pixels if they have no size.
 
     >>> Settings(model={"size": 11}, trainer=None, min_scale=20).model.order
     4

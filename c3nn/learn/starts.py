@@ -1,6 +1,6 @@
 """Where Gauss-Newton starts from. Each start is a positive θ, (filters, channels, rings).
 
-`basis` is the filter's rings, (rings, size, size).
+`basis` is the filter's rings, (rings, pixels).
 """
 
 import numpy as np
@@ -17,7 +17,7 @@ def gaussians(
     """
     filters, _, rings = shape
     widths = np.geomspace(1, rings, filters + 1)[:, None, None]
-    profiles = np.exp(-0.5 * (np.arange(rings) / widths) ** 2) / basis.max(axis=(1, 2))
+    profiles = np.exp(-0.5 * (np.arange(rings) / widths) ** 2) / basis.max(axis=1)
     return [each * rng.lognormal(0, 0.2, shape) for each in (profiles[:-1], profiles[1:])]
 
 
@@ -28,8 +28,8 @@ def cores_in_halos(theta: np.ndarray, basis: np.ndarray, order: int) -> list[np.
     step shows it anything further out. With fewer in the core, the low orders stay as sharp and
     the high ones must reach into the halo, so that one filter measures two scales.
     """
-    flat = 1 / basis.max(axis=(1, 2))
-    halo = HALO * flat / (theta.shape[1] * flat @ basis.sum(axis=(1, 2)))
+    flat = 1 / basis.max(axis=1)
+    halo = HALO * flat / (theta.shape[1] * flat @ basis.sum(axis=1))
     ranks = (-theta).reshape(len(theta), -1).argsort().argsort().reshape(theta.shape)
     most = max(order - 1, 1)
     return [halo + (ranks < count) for count in sorted({min(2, most), most})]

@@ -23,8 +23,10 @@ from c3nn.seeds import stream
 def new_model(sample: Sample, model: Architecture, seed: int, basis: Path | None) -> C3NN:
     """A model at its seeded random start. `basis` is a folder of bases exported from escnn."""
     generator = torch.Generator().manual_seed(int(stream(seed, "start").integers(2**62)))
-    rings = None if basis is None else np.load(basis / f"basis_{model.size}.npy")
     shape = model.model_dump()
+    shape["dimensions"] = sample.window.dimensions
+    flat = shape["dimensions"] == 2  # boxes always take the closed form
+    rings = np.load(basis / f"basis_{model.size}.npy") if basis and flat else None
     shape["outputs"] = prod(sample.likelihood.shape)
     network = C3NN(sample.window.shape[0], **shape, basis=rings, generator=generator)
     return network.to(best_device())

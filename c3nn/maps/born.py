@@ -8,7 +8,6 @@ from scipy.integrate import cumulative_trapezoid
 
 from c3nn.maps.cosmology import Cosmology
 
-HUBBLE_DISTANCE = 2997.92458  # c/H0 in Mpc/h
 _CACHED_PIXELS = 1 << 15
 
 

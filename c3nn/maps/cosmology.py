@@ -6,6 +6,8 @@ from pydantic import Field, model_validator
 
 from c3nn.schema import Strict
 
+HUBBLE_DISTANCE = 2997.92458  # c/H0 in Mpc/h
+
 
 class Cosmology(Strict):
     """A flat universe with w(a) = w0 + wa·(1 − a). The defaults are CosmoGridV1's fiducial one.

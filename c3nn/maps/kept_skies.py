@@ -14,7 +14,7 @@ from c3nn.maps.unobserved import FlatFields, Skies, progress
 _KEPT_LMAX = 4096
 _HALF_PEAK = 30_000
 _DESCRIPTION = ("channels", "nside", "source", "independent")
-_FLAT_DESCRIPTION = ("source", "pixel_arcmin", "margin")
+_FLAT_DESCRIPTION = ("source", "pixel_arcmin", "margin", "cell_mpc", "counts")
 
 
 def keep(path: Path, made: Skies | FlatFields) -> None:
@@ -25,7 +25,8 @@ def keep(path: Path, made: Skies | FlatFields) -> None:
 
 def _pixels(fields: FlatFields) -> dict[str, Any]:
     maps = np.array([fields.read(n) for n in progress(fields.groups, "Simulating", "map")])
-    return {"maps": maps} | {key: getattr(fields, key) for key in _FLAT_DESCRIPTION}
+    description = {key: getattr(fields, key) for key in _FLAT_DESCRIPTION}
+    return {"maps": maps} | {key: value for key, value in description.items() if value}
 
 
 def _harmonics(skies: Skies) -> dict[str, Any]:
@@ -53,6 +54,6 @@ def open_kept(path: Path) -> Skies | FlatFields:
         groups = dict(zip(kept["numbers"].tolist(), kept["groups"].tolist(), strict=True))
         if "maps" in kept:
             maps = dict(zip(groups, kept["maps"], strict=True))
-            description = {key: kept[key].item() for key in _FLAT_DESCRIPTION}
+            description = {key: kept[key].item() for key in _FLAT_DESCRIPTION if key in kept}
             return FlatFields(groups, maps.__getitem__, **description)
         return Skies(groups, read, **{key: kept[key].item() for key in _DESCRIPTION})

@@ -8,7 +8,7 @@ import numpy as np
 
 
 class Maps(Protocol):
-    """Maps of shape (D, K, H, W) that need not be in memory. A numpy array is one.
+    """Maps (D, K, H, W) or boxes (D, K, Z, Y, X) that need not be in memory, such as an array.
 
     `maps[indices]`, for an integer array, gives those maps; NaN marks a masked pixel.
     """
@@ -20,7 +20,7 @@ class Maps(Protocol):
 
 
 class Stack:
-    """Arrays of shape (D_i, K, H, W), of any real dtype and layout, read as one of float32.
+    """Arrays of shape (D_i, K, *sides), of any real dtype and layout, read as one of float32.
 
     Part i is multiplied by `units[i]` as it is read, which lets a store hold half precision.
     """
@@ -80,7 +80,8 @@ class MapSet:
     name the maps' origin, and `origin` the path by which errors do. `masked` is false where the
     maps are known to hold no NaN. `mask_dependent` is true where the pixels that are seen depend
     on the mask, as after smoothing inside it. `nside` is that of the skies they were cut from.
-    `filled` counts the maps in which a fill value was found, and masked.
+    `filled` counts the maps in which a fill value was found, and masked. Flat maps' pixels may
+    have a size in `pixel_arcmin`, and boxes' in `cell_mpc`, which is in Mpc/h.
     """
 
     name: str
@@ -95,6 +96,12 @@ class MapSet:
     mask_dependent: bool = False
     nside: int | None = None
     filled: int = 0
+    cell_mpc: float | None = None
+
+    @property
+    def pixel_size(self) -> float | None:
+        """In arcminutes or, for boxes, in Mpc/h."""
+        return self.pixel_arcmin or self.cell_mpc
 
     @property
     def label(self) -> str:

@@ -43,17 +43,18 @@ def comparable(*classes: MapSet) -> tuple[list[MapSet], Window]:
     """
     for a, b in combinations(classes, 2):
         _check_geometry(a, b)
-    pixel_arcmin = next((c.pixel_arcmin for c in classes if c.pixel_arcmin), None)
-    sized = [replace(c, pixel_arcmin=c.pixel_arcmin or pixel_arcmin) for c in classes]
+    known = next((c for c in classes if c.pixel_size), classes[0])
+    pixel_size = known.pixel_size
+    sized = [replace(c, pixel_arcmin=known.pixel_arcmin, cell_mpc=known.cell_mpc) for c in classes]
     shape = tuple(classes[0].maps.shape[1:])
     clear = Window.pack(np.zeros(shape, bool))
     if not any(c.masked for c in classes):
-        return sized, Window(shape, pixel_arcmin, (clear,))
+        return sized, Window(shape, pixel_size, (clear,))
 
     own = [_read_masks(c.maps) if c.masked else [clear] * c.maps.shape[0] for c in classes]
     period, union = gcd(*map(len, own)), cache(_union)
     common = [union(frozenset(m for masks in own for m in masks[i::period])) for i in range(period)]
-    window = Window(shape, pixel_arcmin, tuple(common))
+    window = Window(shape, pixel_size, tuple(common))
     if all(masks == common * (len(masks) // period) for masks in own):
         return sized, window
     _check_sharing(classes, own, window)
@@ -93,7 +94,7 @@ def hiding_mask(window: Window) -> Callable[[bytes], bytes | None]:
 
 
 def each_map(maps: Maps, doing: str) -> Iterator[np.ndarray]:
-    """Every map (K, H, W) in turn, read in small batches, with a progress bar if that is slow."""
+    """Every map (K, *sides) in turn, read in small batches, with a progress bar if that is slow."""
     count, step = maps.shape[0], max(1, _BATCH_PIXELS // prod(maps.shape[1:]))
     with tqdm(desc=doing, total=count, unit="map", disable=None, delay=1, leave=False) as bar:
         for start in range(0, count, step):
@@ -115,9 +116,9 @@ def _check_geometry(a: MapSet, b: MapSet) -> None:
             f"{pair} differ in their skies' pixel size, which alone would tell them apart: nside "
             f"{a.nside} against {b.nside}"
         )
-    size_a, size_b = a.pixel_arcmin, b.pixel_arcmin
-    if not same_pixels(size_a, size_b):
-        raise InputError(f"{pair} differ in their pixel size: {size_a:.4g}′ against {size_b:.4g}′")
+    if not same_pixels(a.pixel_size, b.pixel_size):
+        sizes = map(Window(a.maps.shape[1:], None).written, (a.pixel_size, b.pixel_size))
+        raise InputError(f"{pair} differ in their pixel size: {' against '.join(sizes)}")
 
 
 def _check_sharing(classes: Sequence[MapSet], own: list[list[bytes]], window: Window) -> None:
@@ -128,7 +129,8 @@ def _check_sharing(classes: Sequence[MapSet], own: list[list[bytes]], window: Wi
             f"{differ}, within which they were smoothed or had their means subtracted; "
             "give both the same `mask`"
         )
-    seen = cache(lambda mask: 1 - replace(window, masks=(mask,)).holes([0])[0].mean(axis=(1, 2)))
+    axes = tuple(range(1, len(window.shape)))
+    seen = cache(lambda mask: 1 - replace(window, masks=(mask,)).holes([0])[0].mean(axis=axes))
     had = min(np.mean([seen(mask) for mask in masks]) for masks in own)
     left = np.array([seen(mask) for mask in window.masks])
     if left.mean() < had / 2 or not left.all():

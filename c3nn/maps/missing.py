@@ -56,6 +56,8 @@ def _fill(plane: np.ndarray, values: np.ndarray, counts: np.ndarray) -> np.ndarr
         return values[top : top + 1]
     if plane.ndim < 2:
         return values[:0]
+    if top == 0 and values[:2].tolist() == [0, 1] and counts[1:].argmax() == 0:
+        return values[:0]  # sparse counts, whose voids are empty
     # The least or greatest value may be real, as in voids or at saturation. But then the field
     # comes near it all around, whereas holes are solid and border on any value.
     filled, others = plane == values[top], np.delete(counts, top)

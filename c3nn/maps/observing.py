@@ -1,7 +1,8 @@
-"""Shape noise, then Gaussian smoothing, for skies and flat maps. NaN marks a masked pixel."""
+"""Shape noise, then Gaussian smoothing, for skies, flat maps and boxes. NaN is a masked pixel."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Literal
 
 import numpy as np
 import scipy
@@ -20,6 +21,9 @@ FWHM_PER_SIGMA = np.sqrt(8 * np.log(2))
 _BEAM_FLOOR = 1e-3
 # A pixel with less than this share of its beam unmasked has no reliable average.
 _LEAST_COVER = 0.01
+
+
+Channels = Literal["all", "matter", "galaxies"]
 
 
 class Noise(Strict):
@@ -43,6 +47,8 @@ class Observation(Strict):
     noise: Noise | None = None
     smoothing: float = Field(default=0.0, ge=0)
     patches: Patches = Patches()
+    channels: Channels = "all"
+    random_phases: bool = False
 
 
 def beam(fwhm_arcmin: float, nside: int, lmax: int | None = None) -> np.ndarray:
@@ -81,16 +87,39 @@ def observe_sky(
 
 
 def observe_flat(
-    channels: np.ndarray, pixel_arcmin: float, observation: Observation, seed: int, number: int
+    channels: np.ndarray,
+    pixel_arcmin: float,
+    observation: Observation,
+    seed: int,
+    number: int,
+    counts: int = 0,
 ) -> np.ndarray:
-    """The noisy, smoothed flat map `number`, (K, H, W). Beyond its border counts as masked."""
+    """The noisy, smoothed flat map `number`, (K, H, W). Beyond its border is taken for masked.
+
+    Its last `counts` channels are of galaxies, and get no shape noise.
+    """
     sigma = observation.smoothing / FWHM_PER_SIGMA / pixel_arcmin
     smooth = partial(scipy.ndimage.gaussian_filter, sigma=sigma, mode="constant")
-    maps = []
-    for channel, power, rng in _with_noise(channels, observation, seed, number):
-        noisy = _add_noise(channel, power / (pixel_arcmin * ARCMIN) ** 2, rng)
-        maps.append(_average_seen(noisy, smooth))
-    return np.array(maps)
+    convergence, galaxies = np.split(channels, [len(channels) - counts])
+    noisy = [
+        _add_noise(channel, power / (pixel_arcmin * ARCMIN) ** 2, rng)
+        for channel, power, rng in _with_noise(convergence, observation, seed, number)
+    ]
+    return np.array([_average_seen(each, smooth) for each in (*noisy, *galaxies)])
+
+
+def smooth_box(channels: np.ndarray, fwhm: float) -> np.ndarray:
+    """A box (K, Z, Y, X) under a Gaussian of `fwhm` pixels, which wraps around its faces."""
+    smooth = partial(scipy.ndimage.gaussian_filter, sigma=fwhm / FWHM_PER_SIGMA, mode="wrap")
+    return np.array([_average_seen(each, smooth) for each in channels])
+
+
+def with_random_phases(channels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A box (K, Z, Y, X) with its own mean and its own auto and cross spectra, and nothing else."""
+    sides = channels.shape[1:]
+    turns = np.sign(scipy.fft.rfftn(rng.standard_normal(sides)))
+    turns[0, 0, 0] = 1
+    return scipy.fft.irfftn(scipy.fft.rfftn(channels, sides) * turns, sides).astype(np.float32)
 
 
 def _with_noise(

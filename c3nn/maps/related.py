@@ -8,7 +8,7 @@ So values that agree by chance, as counts do, cost a little time and merge nothi
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from itertools import product
+from itertools import permutations, product
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
@@ -22,7 +22,7 @@ LEAST_NATS = 60  # in the arrangement of the values that overlap, or they could 
 
 
 def related_groups(maps: Iterable[np.ndarray], read: Callable[[int], np.ndarray]) -> np.ndarray:
-    """For each of the `maps` (K, H, W), the number of one that it shares pixels with, or its own.
+    """For each of the `maps` (K, *sides), the number of one that it shares pixels with, or its own.
 
     `read` gives a map again by its number. The relation is followed through any chain of maps.
 
@@ -68,15 +68,15 @@ def merged_groups(labels: np.ndarray, groups: np.ndarray, related: np.ndarray) -
 
 def _signatures(one: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Hashes that no turn, flip, offset or unit changes, and the pixels that they are about."""
-    plane = max(one, key=lambda channel: len(np.unique(channel[:8, :8])) > 1)
+    plane = max(one, key=lambda channel: len(np.unique(channel[*[slice(8)] * channel.ndim])) > 1)
     reach = min(REACH, min(plane.shape) // 6)
     if not reach:
-        return np.zeros(0, np.uint64), np.zeros((0, 2), int)
-    sharpness = np.nan_to_num(abs(laplace(laplace(plane))))[reach:-reach, reach:-reach]
+        return np.zeros(0, np.uint64), np.zeros((0, plane.ndim), int)
+    sharpness = np.nan_to_num(abs(laplace(laplace(plane))))[*[slice(reach, -reach)] * plane.ndim]
     sharpest = np.argpartition(-sharpness.ravel(), min(ANCHORS, sharpness.size - 1))[:ANCHORS]
     anchors = np.column_stack(np.unravel_index(sharpest, sharpness.shape)) + reach
 
-    steps = np.array([*product(range(-reach, reach + 1), repeat=2)])
+    steps = np.array([*product(range(-reach, reach + 1), repeat=plane.ndim)])
     _, ring = np.unique((steps**2).sum(axis=1), return_inverse=True)
     around = plane[*(anchors[:, None] + steps).T].T.astype(float)
     sums = np.nan_to_num(around - plane[*anchors.T][:, None]) @ np.eye(ring.max() + 1)[ring]
@@ -88,28 +88,35 @@ def _signatures(one: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _agree(a: np.ndarray, at_a: np.ndarray, b: np.ndarray, at_b: np.ndarray) -> bool:
     """Whether some turn or flip of `b`, with `at_b` laid on `at_a`, is `a` in other units."""
-    for transposed, down, across in product((False, True), (1, -1), (1, -1)):
-        turned = (b.mT if transposed else b)[:, ::down, ::across]
-        at = at_b[::-1] if transposed else at_b
-        at = np.where([down < 0, across < 0], np.subtract(turned.shape[1:], 1) - at, at)
+    axes = np.arange(len(at_b))
+    for order, flipped in product(permutations(axes), product((False, True), repeat=len(axes))):
+        turned = np.flip(b.transpose(0, *np.add(order, 1)), tuple(1 + axes[[*flipped]]))
+        at = at_b[[*order]]
+        at = np.where(flipped, np.subtract(turned.shape[1:], 1) - at, at)
         before = np.minimum(at_a, at)
         after = np.minimum(a.shape[1:] - at_a, turned.shape[1:] - at)
         x, y = (
-            each[:, *map(slice, centre - before, centre + after, strict=True)].reshape(len(a), -1)
+            each[:, *map(slice, centre - before, centre + after, strict=True)]
             for each, centre in ((a, at_a), (turned, at))
         )
-        if x.size >= LEAST_OVERLAP * a.size and _proportional(x, y):
+        near = (slice(None), *(slice(max(n - REACH, 0), n + REACH + 1) for n in before))
+        if (
+            x.size >= LEAST_OVERLAP * a.size
+            and _nats(x[near], y[near]) >= 0
+            and _nats(x, y) > LEAST_NATS
+        ):
             return True
     return False
 
 
-def _proportional(x: np.ndarray, y: np.ndarray) -> bool:
+def _nats(x: np.ndarray, y: np.ndarray) -> float:
+    """In the arrangement of the values of `x` (K, …), or −1 if `y` is not `x` in other units."""
     seen = np.isfinite(x + y).all(axis=0)
     if seen.sum() < 2:
-        return False
+        return 0
     x, y = (each[:, seen].astype(float) for each in (x, y))
     dx, dy = (each - each.mean(axis=1, keepdims=True) for each in (x, y))
     if ((dx * dy).sum(axis=1) ** 2 < (1 - 1e-6) * (dx**2).sum(axis=1) * (dy**2).sum(axis=1)).any():
-        return False
+        return -1
     counts = [np.unique(channel, return_counts=True)[1] for channel in x]
-    return max(gammaln(n.sum() + 1) - gammaln(n + 1).sum() for n in counts) > LEAST_NATS
+    return max(gammaln(n.sum() + 1) - gammaln(n + 1).sum() for n in counts).clip(min=0)

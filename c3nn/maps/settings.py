@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
 from c3nn.maps.cosmology import Cosmology
-from c3nn.maps.observing import Noise, Observation
+from c3nn.maps.observing import Channels, Noise, Observation
 from c3nn.maps.patches import Patches
 from c3nn.maps.redshifts import Redshifts, RedshiftTables
 from c3nn.schema import Strict
@@ -23,12 +23,18 @@ class Survey(Strict):
 
 
 class Dataset(Strict):
-    """A source, with a survey's shape `noise` and then a Gaussian beam of FWHM `smoothing`′."""
+    """A source, with a survey's shape `noise` and then a Gaussian beam of FWHM `smoothing`′.
+
+    `channels` keeps only those of "matter", or of "galaxies". Boxes may get `random_phases`, and
+    their smoothing is in Mpc/h.
+    """
 
     source: str
     noise: str | None = None
     smoothing: float = Field(default=0.0, ge=0, le=1200)
     patches: Patches = Patches()
+    channels: Channels = "all"
+    random_phases: bool = False
 
 
 class Recipe(Ingredients):
@@ -80,7 +86,7 @@ class Catalog(Strict):
             survey = self.surveys[chosen.noise]
             noise = Noise(ellipticity=survey.ellipticity, density=survey.density)
         return Observation(
-            name=dataset, noise=noise, smoothing=chosen.smoothing, patches=chosen.patches
+            name=dataset, noise=noise, **chosen.model_dump(exclude={"source", "noise"})
         )
 
     @model_validator(mode="after")
@@ -111,6 +117,13 @@ class Catalog(Strict):
         for name, dataset in self.datasets.items():
             recipe, observation = self.recipe(dataset.source), self.observation(name)
             recipe.source.check(observation)
+            boxes = recipe.source.dimensions == 3
+            if dataset.noise and (boxes or dataset.channels == "galaxies"):
+                raise ValueError(f"datasets.{name}.noise: only convergence has shape noise")
+            if dataset.random_phases and not boxes:
+                raise ValueError(f"datasets.{name}.random_phases: is for boxes only")
+            if dataset.channels != "all" and not recipe.source.count_channels():
+                raise ValueError(f"datasets.{name}.channels: its source has no galaxies")
             if observation.noise and recipe.redshifts == "des_y3":
                 observation.noise.densities(4, f"datasets.{name}.noise")
         return self

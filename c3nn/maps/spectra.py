@@ -10,7 +10,7 @@ from scipy.interpolate import CubicSpline
 from transformcl import cl, corr
 
 from c3nn.maps import born, harmonics
-from c3nn.maps.cosmology import Cosmology
+from c3nn.maps.cosmology import HUBBLE_DISTANCE, Cosmology
 
 MatterPower = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -62,7 +62,7 @@ def shell_spectra(cosmology: Cosmology, edges: np.ndarray, lmax: int) -> np.ndar
     """
     power, universe = matter_power(cosmology, edges[-1]), born.background(cosmology)
     grids = np.linspace(edges[:-1], edges[1:], 33, axis=1).clip(1e-5)
-    distances = born.HUBBLE_DISTANCE * born.distance(universe, grids)
+    distances = HUBBLE_DISTANCE * born.distance(universe, grids)
     windows = distances / np.trapezoid(distances, distances)[:, None]
     shells = zip(grids, distances, windows, strict=True)
     return np.array([limber(power, z, chi, window, lmax) for z, chi, window in shells])
@@ -72,8 +72,8 @@ def convergence_spectrum(cosmology: Cosmology, redshift: float, lmax: int) -> np
     """C_ℓ of the convergence of sources that all lie at one `redshift`."""
     z = np.linspace(0, redshift, 400)[1:]
     d = born.distance(born.background(cosmology), z)
-    window = 1.5 * cosmology.omega_m * (1 + z) * d * (1 - d / d[-1]) / born.HUBBLE_DISTANCE
-    return limber(matter_power(cosmology, redshift), z, born.HUBBLE_DISTANCE * d, window, lmax)
+    window = 1.5 * cosmology.omega_m * (1 + z) * d * (1 - d / d[-1]) / HUBBLE_DISTANCE
+    return limber(matter_power(cosmology, redshift), z, HUBBLE_DISTANCE * d, window, lmax)
 
 
 class Lognormal(NamedTuple):

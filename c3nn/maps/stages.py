@@ -42,7 +42,9 @@ def observe(recipe: Recipe, observation: Observation, made: Path, shard: int, ou
     source = recipe.source
     fields = kept_skies.open_kept(made) if source.keeps_skies else open_shard(recipe, made, shard)
     blocks = fields.observe(observation, recipe.seed)
-    store.write_shard(out, blocks, fields.origin(observation), compact=source.compact)
+    # Beside counts, a block's one unit would be far too coarse for the convergence.
+    compact = source.compact and (observation.channels == "matter" or not source.count_channels())
+    store.write_shard(out, blocks, fields.origin(observation), compact=compact)
 
 
 def index(

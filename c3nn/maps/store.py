@@ -1,8 +1,8 @@
 """The map store: a folder of .npy shards that can be memory-mapped, and an index, store.json.
 
-A shard is an array (maps, K, H, W). It is made of blocks, such as the patches of one sky, each with
-a group and a unit by which its numbers are multiplied. No block depends on another, so the maps do
-not depend on the sharding.
+A shard is an array (maps, K, *sides). It is made of blocks, such as the patches of one sky, each
+with a group and a unit by which its numbers are multiplied. No block depends on another, so the
+maps do not depend on the sharding.
 """
 
 from collections.abc import Iterable, Sequence
@@ -19,7 +19,7 @@ INDEX = "store.json"
 
 
 class Block(NamedTuple):
-    """Maps of one group, shape (maps, K, H, W)."""
+    """Maps of one group, shape (maps, K, *sides)."""
 
     group: str
     maps: np.ndarray
@@ -33,6 +33,7 @@ class Origin(NamedTuple):
     independent: bool = True
     nside: int | None = None
     mask_dependent: bool = False
+    cell_mpc: float | None = None
 
 
 def write_shard(path: Path, blocks: Iterable[Block], origin: Origin, *, compact: bool) -> None:
@@ -85,7 +86,7 @@ def write_index(
         "separations": statistics.separations.tolist(),
         "xi": statistics.xi.tolist(),
     }
-    origin = {key: listings[0][key] for key in Origin._fields}
+    origin = {key: (Origin._field_defaults | listings[0])[key] for key in Origin._fields}
     masked = any(listing["masked"] for listing in listings)
     origin["mask_dependent"] &= masked
     index = {"format": 1, "name": name, **origin, "masked": masked, "provenance": provenance}
@@ -113,7 +114,7 @@ def open_store(folder: Path | str) -> MapSet:
         groups=np.array(groups),
         statistics=theory,
         origin=str(folder),
-        **{key: index[key] for key in ("name", "masked", *Origin._fields)},
+        **{key: index[key] for key in ("name", "masked", *Origin._fields) if key in index},
     )
 
 

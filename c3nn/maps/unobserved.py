@@ -12,8 +12,15 @@ from tqdm import tqdm
 
 from c3nn.errors import InputError
 from c3nn.maps.harmonics import Harmonics
-from c3nn.maps.observing import Observation, observe_flat, observe_sky
+from c3nn.maps.observing import (
+    Observation,
+    observe_flat,
+    observe_sky,
+    smooth_box,
+    with_random_phases,
+)
 from c3nn.maps.store import Block, Origin
+from c3nn.seeds import stream
 
 
 class Skies(NamedTuple):
@@ -40,9 +47,10 @@ class Skies(NamedTuple):
 
 
 class FlatFields(NamedTuple):
-    """Flat maps, each (K, H, W). Errors name their `path`, if they have one.
+    """Flat maps (K, H, W) or boxes (K, Z, Y, X). Errors name their `path`, if they have one.
 
-    A `margin` of so many pixels feeds the smoothing, and is then cut off.
+    A `margin` of so many pixels feeds the smoothing, and is then cut off. The last `counts`
+    channels are of galaxies.
     """
 
     groups: dict[int, str]
@@ -51,20 +59,43 @@ class FlatFields(NamedTuple):
     pixel_arcmin: float | None = None
     path: str = ""
     margin: int = 0
+    cell_mpc: float | None = None
+    counts: int = 0
 
     def origin(self, observation: Observation) -> Origin:
-        return Origin(self.source, self.pixel_arcmin, mask_dependent=bool(observation.smoothing))
+        return Origin(
+            self.source,
+            self.pixel_arcmin,
+            mask_dependent=bool(observation.smoothing),
+            cell_mpc=self.cell_mpc,
+        )
 
     def observe(self, observation: Observation, seed: int) -> Iterator[Block]:
         for number in progress(self.groups, "Observing", "map"):
-            channels = self.read(number)
+            channels, counts = self.read(number), self.counts
+            if observation.channels == "matter":
+                channels, counts = channels[: len(channels) - counts], 0
+            elif observation.channels == "galaxies":
+                channels = channels[len(channels) - counts :]
+            if observation.random_phases:
+                if np.isnan(channels).any():
+                    raise InputError(f"{self.path}: a masked box has no phases to randomise")
+                rng = stream(seed, f"phases of {observation.name}", number)
+                channels = with_random_phases(channels, rng)
             if observation.noise or observation.smoothing:
-                if self.pixel_arcmin is None:
-                    name = self.path or self.source
-                    raise InputError(f"{name}: noise and smoothing need the source's pixel_arcmin")
-                channels = observe_flat(channels, self.pixel_arcmin, observation, seed, number)
+                channels = self._blurred(channels, counts, observation, seed, number)
             inner = slice(self.margin, -self.margin or None)
-            yield Block(self.groups[number], channels[None, :, inner, inner])
+            yield Block(self.groups[number], channels[None, ..., inner, inner])
+
+    def _blurred(
+        self, channels: np.ndarray, counts: int, observation: Observation, seed: int, number: int
+    ) -> np.ndarray:
+        if self.cell_mpc:
+            return smooth_box(channels, observation.smoothing / self.cell_mpc)
+        if self.pixel_arcmin:
+            return observe_flat(channels, self.pixel_arcmin, observation, seed, number, counts)
+        key = "box_size" if channels.ndim == 4 else "pixel_arcmin"
+        raise InputError(f"{self.path or self.source}: noise and smoothing need the source's {key}")
 
 
 def progress(numbers: Iterable[int], doing: str, unit: str) -> Iterable[int]:

@@ -17,6 +17,7 @@ from c3nn.report.style import (
     INK,
     ORDER_COLOURS,
     Plot,
+    central_sheets,
     legend,
     length_unit,
     line_style,
@@ -37,11 +38,20 @@ _MAP_COLOURS = mpl.colormaps["cividis"].resampled(24).with_extremes(bad="white")
 
 
 @styled
-def plot_maps(maps: np.ndarray, names: Sequence[str], pixel_arcmin: float | None = None) -> Plot:
-    """One map (K, H, W) for each name, on one colour scale a channel (Figures 3 and 6)."""
+def plot_maps(
+    maps: np.ndarray,
+    names: Sequence[str],
+    pixel_arcmin: float | None = None,
+    cell_mpc: float | None = None,
+) -> Plot:
+    """A map or slice (K, H, W) for each name, on one colour scale a channel (Figures 3 and 6)."""
     maps = np.asarray(maps)[:, :_MOST_CHANNELS]
     classes, channels, height, width = maps.shape
-    step, unit = (pixel_arcmin / 60, "deg") if pixel_arcmin else (1, "pixels")
+    step, unit = (
+        (pixel_arcmin / 60, "deg")
+        if pixel_arcmin
+        else (cell_mpc or 1, "Mpc/h" if cell_mpc else "pixels")
+    )
     # Only a very long map is stretched.
     aspect = float(np.clip(height / width, 0.25, 2))
     if channels == 1:
@@ -80,15 +90,17 @@ def plot_maps(maps: np.ndarray, names: Sequence[str], pixel_arcmin: float | None
 
 
 @styled
-def plot_filters(weights: Any, pixel_arcmin: float | None = None) -> Plot:
+def plot_filters(
+    weights: Any, pixel_arcmin: float | None = None, cell_mpc: float | None = None
+) -> Plot:
     """Each filter's channels side by side, and their radial profiles (Figure 5)."""
-    filters = as_filters(weights)[:, :_MOST_CHANNELS]
+    filters = central_sheets(as_filters(weights))[:, :_MOST_CHANNELS]
     count, channels, size, _ = filters.shape
     strip = 2.6 if channels == 1 else min(6.5, 1.4 * channels)
     figure = Plot(strip + 4.4, 1.2 + count * (2.4 if channels == 1 and count < 3 else 1.55))
     rows = figure.subplots(count, 2, sharex="col", squeeze=False, width_ratios=(strip + 0.6, 3))
     radii, ring = np.unique(np.hypot(*(np.indices((size, size)) - size // 2)), return_inverse=True)
-    unit = length_unit(pixel_arcmin)
+    unit = length_unit(pixel_arcmin, cell_mpc)
     for number, (kernel, (picture, profile)) in enumerate(zip(filters, rows, strict=True), 1):
         gap = max(1, size // 10)
         spaced = np.pad(kernel, [(0, 0), (0, 0), (0, gap)], constant_values=np.nan)
@@ -123,7 +135,12 @@ def plot_filters(weights: Any, pixel_arcmin: float | None = None) -> Plot:
 
 
 @styled
-def plot_pairs(table: pd.DataFrame, filter: int = 1, pixel_arcmin: float | None = None) -> Plot:
+def plot_pairs(
+    table: pd.DataFrame,
+    filter: int = 1,
+    pixel_arcmin: float | None = None,
+    cell_mpc: float | None = None,
+) -> Plot:
     """A filter's pairs against their separation, summed over channels, by each ranking."""
     pairs = table[(table["filter"] == filter) & (table["order"] == 2)]
     sums = pairs.groupby("separation_pixels")[_rankings(pairs)].sum()
@@ -135,7 +152,7 @@ def plot_pairs(table: pd.DataFrame, filter: int = 1, pixel_arcmin: float | None 
             sums.index, 0, heights, color=ORDER_COLOURS[2], linewidth=1 if len(sums) > 60 else 2.5
         )
         axes.set_ylabel(wrapped(_RANKINGS[name] + " [%]" * (name == "share"), 12))
-    axes.set_xlabel(f"Separation [{length_unit(pixel_arcmin)}]")
+    axes.set_xlabel(f"Separation [{length_unit(pixel_arcmin, cell_mpc)}]")
     figure.align_ylabels()
     return figure
 
@@ -174,9 +191,12 @@ def _draw_shape(axes: Axes, kernel: np.ndarray, row: Any) -> None:
     size, colour = kernel.shape[-1], ORDER_COLOURS[row.order]
     layouts = orientations(pixels, size)
     placed = products(kernel, channels, layouts)
-    layout, y, x = np.unravel_index(placed.argmax(), placed.shape)
-    points = layouts[layout] + complex(x, y) - size // 2 * (1 + 1j)
-    _weights_image(axes, np.sqrt(kernel.sum(0)), "Greys").set_alpha(0.6)
+    layout, *first = np.unravel_index(placed.argmax(), placed.shape)
+    pixels = layouts[layout] + first - size // 2
+    # A shape in a box is seen along the axis in which it is thinnest.
+    shown = np.sort(np.argsort(np.ptp(pixels, axis=0), kind="stable")[-2:])
+    points = pixels[:, shown] @ [1j, 1]
+    _weights_image(axes, np.sqrt(central_sheets(kernel[None])[0].sum(0)), "Greys").set_alpha(0.6)
     around = points[np.argsort(np.angle(points - points.mean()))]
     outline = np.append(around, around[0])
     axes.plot(outline.real, outline.imag, "o-", color=colour, markeredgecolor="white", linewidth=2)

@@ -14,6 +14,7 @@ from c3nn.report.style import (
     INK,
     ORDER_COLOURS,
     Plot,
+    central_sheets,
     legend,
     length_unit,
     logarithmic,
@@ -116,7 +117,9 @@ def plot_scales(summary: Summary) -> Plot:
             axes.bar(np.arange(channels) + 0.6 + (place + 0.5) * width, shares, width, **look)
             axes.set(xlabel="Channel", ylabel="Share of the signal [%]")
             axes.locator_params(axis="x", integer=True)
-    by_scale.set_xlabel(f"Wavelength [{length_unit(summary['pixel_arcmin'])}]")
+    by_scale.set_xlabel(
+        f"Wavelength [{length_unit(summary['pixel_arcmin'], summary.get('cell_mpc'))}]"
+    )
     by_scale.set_ylabel("Signal at this or shorter [%]")
     if by_scale.has_data():
         logarithmic(by_scale)
@@ -126,9 +129,13 @@ def plot_scales(summary: Summary) -> Plot:
 
 @styled
 def plot_ladder_filters(
-    weights: np.ndarray, orders: Sequence[int], pixel_arcmin: float | None = None
+    weights: np.ndarray,
+    orders: Sequence[int],
+    pixel_arcmin: float | None = None,
+    cell_mpc: float | None = None,
 ) -> Plot:
-    """The ladder's `weights` (orders from 2, channels, size, size), a row for each of `orders`."""
+    """The ladder's `weights` (orders from 2, channels, size, …), a row for each of `orders`."""
+    weights = central_sheets(weights)
     strongest = np.sort(np.argsort(-abs(weights).sum(axis=(0, 2, 3)))[:_SHOWN_CHANNELS])
     figure = Plot(max(2 + 1.6 * len(strongest), 6), 1 + 1.8 * len(orders))
     grid = figure.subplots(len(orders), len(strongest), squeeze=False, sharex="row", sharey="row")
@@ -140,6 +147,6 @@ def plot_ladder_filters(
             image = axes.imshow(own[channel], "RdBu_r", vmin=-1, vmax=1, extent=(-half, half) * 2)
             axes.set(title=f"Channel {channel + 1}", xlim=(-reach, reach), ylim=(-reach, reach))
         row[0].set_ylabel(f"Order {order}")
-    figure.supxlabel(length_unit(pixel_arcmin).capitalize(), fontsize=10)
+    figure.supxlabel("P" + length_unit(pixel_arcmin, cell_mpc)[1:], fontsize=10)
     figure.colorbar(image, ax=grid, label="Weight over the largest")
     return figure

@@ -70,6 +70,7 @@ _COLUMNS: dict[str, tuple[str, Any]] = {
     "channels": ("Channels", _listed),
     "sides_pixels": ("Sides [pixels]", _listed),
     "sides_arcmin": ("Sides [arcmin]", _listed),
+    "sides_mpc": ("Sides [Mpc/h]", _listed),
     "first_orders": ("First orders", _listed),
     "predicted": ("Predicted", "{:.4g}".format),
     "measured": ("Measured", "{:.4g}".format),

@@ -26,7 +26,7 @@ def with_interval(value: float, bounds: list[float] | None, unit: str) -> str:
 
 
 def lengths(summary: Summary, low: float, high: float) -> str:
-    """A range of lengths in pixels, and in arcminutes if the pixels have a size."""
+    """A range of lengths in pixels, and in arcminutes or Mpc/h if the pixels have a size."""
 
     def written(length: float) -> str:
         return np.format_float_positional(length, 3, fractional=False, trim="-")
@@ -35,6 +35,8 @@ def lengths(summary: Summary, low: float, high: float) -> str:
     text = " to ".join(map(written, ends)) + (" pixel" if ends == [1] else " pixels")
     if arcmin := summary["pixel_arcmin"]:
         text += f" ({'′ to '.join(written(end * arcmin) for end in ends)}′)"
+    if cell := summary.get("cell_mpc"):
+        text += f" ({' to '.join(written(end * cell) for end in ends)} Mpc/h)"
     return text
 
 

@@ -121,8 +121,15 @@ def line_style(index: int) -> Any:
     return ("-", "--", ":")[index] if index < 3 else (0, (5, 1.5, *(1, 1.5) * (index - 2)))
 
 
-def length_unit(pixel_arcmin: float | None) -> str:
+def length_unit(pixel_arcmin: float | None, cell_mpc: float | None) -> str:
+    if cell_mpc:
+        return f"pixels of {cell_mpc:.3g} Mpc/h"
     return f"pixels of {pixel_arcmin:.3g}′" if pixel_arcmin else "pixels"
+
+
+def central_sheets(weights: np.ndarray) -> np.ndarray:
+    """Filters (A, K, F, F) as they are, and those of boxes cut through their centre."""
+    return weights[:, :, weights.shape[2] // 2] if weights.ndim == 5 else weights
 
 
 def logarithmic(axes: Axes, along: str = "x") -> None:

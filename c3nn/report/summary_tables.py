@@ -81,5 +81,5 @@ def leading_configurations(experiment: Experiment, count: int = 3) -> pd.DataFra
     table = table[table["filter"] == experiment.leading_filter]
     rankings = table[["weight", "weight_per_orientation", "share"]].astype(float)
     places = rankings.groupby(table["order"]).rank(method="first", ascending=False)
-    shown = ["order", "rank", "channels", "sides_pixels", "sides_arcmin", "orientations"]
+    shown = ["order", "rank", "channels", *table.filter(like="sides_"), "orientations"]
     return table.loc[places.min(axis=1) <= count, ["filter", *shown, *rankings, "share_error"]]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from c3nn.files import whole
-from c3nn.learn.csv_files import write_table
+from c3nn.learn.csv_files import read_table, write_table
 from c3nn.report import (
     curves,
     distributions,
@@ -61,7 +61,7 @@ def orders(folders: Sequence[Path], out: Path) -> None:
     save_png(headed(ladder_figures.plot_orders(summaries), heading), out / "orders.png")
 
 
-def scale_report(folders: Sequence[Path], out: Path) -> None:
+def scale_report(folders: Sequence[Path], out: Path, comparisons: Sequence[str] = ()) -> None:
     """Write `out`/report.html, figure9.png and tables/, after all else in this module."""
     experiments = [Experiment(folder) for folder in folders]
     summaries = [experiment.summary for experiment in experiments]
@@ -94,6 +94,7 @@ def scale_report(folders: Sequence[Path], out: Path) -> None:
         experiments=sections,
         accuracies=accuracies,
         published=published,
+        comparisons=[read_table(Path(file)) for file in comparisons],
         out=out,
     )
 
@@ -104,8 +105,8 @@ def _rows(summaries: list[Summary]) -> list[Summary]:
 
 def _figures(experiment: Experiment) -> Iterator[tuple[str, Plot | None]]:
     """Each figure by name, or None where the experiment has nothing to draw in it."""
-    summary, arcmin = experiment.summary, experiment.summary["pixel_arcmin"]
-    yield "maps", images.plot_maps(experiment.examples, summary["classes"] or [""], arcmin)
+    summary, sizes = experiment.summary, _sizes(experiment.summary)
+    yield "maps", images.plot_maps(experiment.examples, summary["classes"] or [""], *sizes)
     if "orders" in summary:
         adding = [entry["order"] for entry in summary["orders"] if entry["adds"]]
         drawn, weights = [n for n in adding if 2 <= n <= 4], experiment.ladder_weights
@@ -113,10 +114,14 @@ def _figures(experiment: Experiment) -> Iterator[tuple[str, Plot | None]]:
         yield "scales", ladder_figures.plot_scales(summary) if set(adding) - {1} else None
         yield (
             "ladder_filters",
-            ladder_figures.plot_ladder_filters(weights, drawn, arcmin) if drawn else None,
+            ladder_figures.plot_ladder_filters(weights, drawn, *sizes) if drawn else None,
         )
     if summary["trainer"]:
         yield from _filter_figures(experiment)
+
+
+def _sizes(summary: Summary) -> tuple[float | None, float | None]:
+    return summary["pixel_arcmin"], summary.get("cell_mpc")
 
 
 def _step_figures(experiment: Experiment) -> Iterator[tuple[str, Plot]]:
@@ -139,14 +144,14 @@ def _filter_figures(experiment: Experiment) -> Iterator[tuple[str, Plot | None]]
         experiment.leading_filter,
     )
     moments, path, weights = experiment.moments, experiment.path, experiment.weights
-    arcmin = summary["pixel_arcmin"]
+    sizes = _sizes(summary)
     has_plane, has_shapes = distributions.has_boundary(summary), (table["filter"] == leading).any()
-    yield "filters", images.plot_filters(weights, arcmin)
+    yield "filters", images.plot_filters(weights, *sizes)
     yield "path", curves.plot_path(path, summary)
     yield "gains", curves.plot_gains(summary)
     yield "corner", distributions.plot_corner(moments, summary, experiment.theory)
     yield "boundaries", distributions.plot_boundaries(moments, path, summary) if has_plane else None
-    yield "pairs", images.plot_pairs(table, leading, arcmin) if has_shapes else None
+    yield "pairs", images.plot_pairs(table, leading, *sizes) if has_shapes else None
     yield (
         "configurations",
         images.plot_configurations(table, weights, leading) if has_shapes else None,

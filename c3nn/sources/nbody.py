@@ -5,8 +5,10 @@ from math import ceil
 from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
+from c3nn.maps.cosmology import HUBBLE_DISTANCE
+from c3nn.maps.galaxies import REACH, GalaxyBin, counted
 from c3nn.maps.mapset import FieldStatistics
 from c3nn.maps.observing import Observation
 from c3nn.maps.patch_correlation import flat_correlation, separations
@@ -14,7 +16,8 @@ from c3nn.maps.patches import ARCMIN, Patches
 from c3nn.maps.redshifts import RedshiftTables, distributions, farthest_source
 from c3nn.maps.unobserved import FlatFields
 from c3nn.seeds import stream
-from c3nn.sources.source import USUAL_BINS, Ingredients, Prepared, Resources, Source, share
+from c3nn.sources.particle_runs import ParticleRuns
+from c3nn.sources.source import USUAL_BINS, Ingredients, Prepared, Resources, share
 
 if TYPE_CHECKING:
     from c3nn.maps.nbody.simulation import Simulation
@@ -24,32 +27,27 @@ DEEPEST = 9  # the redshift at which the runs start
 LENSES = 1200  # Mpc/h: within this lies most of a survey's signal
 # A box's particles may be this many pixels apart where it starts to serve. Beyond, maps are noise.
 COARSEST, NEAREST = 8, 150
+NARROWEST = 0.18  # the σ of a sample of galaxies, in box sides: 0.7 of a plane's thickness
 
 
-class NBody(Source):
+class NBody(ParticleRuns):
     """Each of the `simulations` is a run of every one of the `boxes`, whose sides are in Mpc/h.
 
     It gives so many `patches`, each through its own turns and shifts of the boxes' slabs, and they
-    are one group. Sources of one `realisation` share their white noise and their views.
+    are one group. Sources of one `realisation` share their white noise and their views. The counts
+    of any `galaxies` follow the convergence's bins.
     """
 
-    keeps_skies = compact = True
     kind: Literal["nbody"] = "nbody"
-    cosmology: str
     survey: str = "des_y3"
-    realisation: NonNegativeInt = 0
-    simulations: PositiveInt = 20
-    simulations_per_shard: PositiveInt = 5
     patches: PositiveInt = 58
     side: int = Field(default=200, ge=4, le=2048)
     pixel_arcmin: PositiveFloat = 6.0
     boxes: tuple[PositiveFloat, ...] = Field(default=(128.0, 256.0, 512.0), min_length=1)
-    particles: int = Field(default=128, ge=16, le=1024, multiple_of=2)
-    mesh_factor: int = Field(default=2, ge=1, le=4)
-    steps: int = Field(default=10, ge=4, le=100)
     calibrations: int = Field(default=4, ge=2, multiple_of=2)
-    memory_gb: PositiveFloat = 8.0
-    gpu: bool = False
+    galaxies: tuple[GalaxyBin, ...] = ()
+
+    compact = True
 
     @model_validator(mode="after")
     def _can_serve_its_patches(self) -> Self:
@@ -67,11 +65,7 @@ class NBody(Source):
                     f"particles: the box of {box:g} Mpc/h needs {least:.0f} a side to resolve "
                     "these pixels; or add a smaller box, or widen the pixels"
                 )
-        if (needed := self.resources().memory_mb / 1000) > self.memory_gb:
-            raise ValueError(
-                f"a job would need {needed:.1f} GB; lower particles, mesh_factor or "
-                "simulations_per_shard, or raise memory_gb"
-            )
+        self._check_memory()
         return self
 
     def check(self, observation: Observation) -> None:
@@ -87,31 +81,34 @@ class NBody(Source):
 
     def check_ingredients(self, ingredients: Ingredients) -> None:
         tables = ingredients.redshifts
-        if isinstance(tables, RedshiftTables) and all(
-            f.expanduser().exists() for f in tables.files
-        ):
-            farthest = farthest_source(*distributions(tables))
-            if farthest > DEEPEST:
+        assert tables
+        files = tables.files if isinstance(tables, RedshiftTables) else ()
+        if not all(file.expanduser().exists() for file in files):
+            return
+        farthest = farthest_source(*distributions(tables))
+        if farthest > DEEPEST:
+            raise ValueError(f"survey: reaches z = {farthest:g}, and the runs start at {DEEPEST}")
+        for sample in self.galaxies:
+            if sample.redshift + REACH * sample.width > farthest:
+                raise ValueError(f"galaxies: must lie before the last source, at z = {farthest:g}")
+            # Narrower, it would fall otherwise on the planes in each cosmology: a false signal.
+            slope = (0.3 * (1 + sample.redshift) ** 3 + 0.7) ** 0.5 / HUBBLE_DISTANCE
+            if sample.width < (least := NARROWEST * self.boxes[-1] * slope):
                 raise ValueError(
-                    f"survey: reaches z = {farthest:g}, and the runs start at {DEEPEST}"
+                    f"galaxies: at z = {sample.redshift:g} the planes of the largest box need a "
+                    f"width of {least:.2g}"
                 )
 
-    def size(self, patches: Patches) -> tuple[float, int]:
-        return self.simulations * self.patches, USUAL_BINS * self.side**2
+    def count_channels(self) -> int:
+        return len(self.galaxies)
 
-    def shard_count(self) -> int:
-        return ceil(self.simulations / self.simulations_per_shard)
+    def size(self, patches: Patches) -> tuple[float, int]:
+        return self.simulations * self.patches, (USUAL_BINS + len(self.galaxies)) * self.side**2
 
     def resources(self) -> Resources:
-        particles, runs = self.particles**3, max(self.simulations_per_shard, self.calibrations)
-        cells, maps = particles * self.mesh_factor**3, self.simulations_per_shard * self.patches
-        memory = (
-            450 * particles
-            + 35 * cells
-            + 8 * maps * USUAL_BINS * (self.side + 2 * self.margin) ** 2
-        )
-        work = runs * len(self.boxes) * self.steps * (particles + cells / 5)
-        return Resources(1200 + ceil(memory / 1e6), 15 + ceil(work / 4e7), self.gpu)
+        runs = max(self.simulations_per_shard, self.calibrations) * len(self.boxes)
+        planes = self.simulations_per_shard * self.patches * (USUAL_BINS + len(self.galaxies))
+        return self._resources(runs, planes * (self.side + 2 * self.margin) ** 2)
 
     def prepare(self, ingredients: Ingredients) -> Prepared:
         assert ingredients.redshifts
@@ -128,7 +125,11 @@ class NBody(Source):
         @lru_cache(maxsize=1)
         def run(number: int) -> np.ndarray:
             rng = partial(stream, ingredients.seed, "nbody", self.realisation, number)
-            return simulation.patches(prepared, self.patches, self.side + 2 * self.margin, rng)
+            maps = simulation.patches(prepared, self.patches, self.side + 2 * self.margin, rng)
+            for n, sample in enumerate(self.galaxies):
+                own = maps[:, n - len(self.galaxies)]
+                own[...] = counted(own, sample.density * self.pixel_arcmin**2, rng(2, n))
+            return maps
 
         runs = share(self.simulations, self.simulations_per_shard, shard)
         groups = {n * self.patches + at: runs[n] for n in runs for at in range(self.patches)}
@@ -136,10 +137,20 @@ class NBody(Source):
         def read(number: int) -> np.ndarray:
             return run(number // self.patches)[number % self.patches]
 
-        return FlatFields(groups, read, self.description, self.pixel_arcmin, margin=self.margin)
+        return FlatFields(
+            groups,
+            read,
+            self.description,
+            self.pixel_arcmin,
+            margin=self.margin,
+            counts=len(self.galaxies),
+        )
 
-    def statistics(self, prepared: Prepared, observation: Observation) -> FieldStatistics:
-        xi = flat_correlation(prepared["spectra"], observation)
+    def statistics(self, prepared: Prepared, observation: Observation) -> FieldStatistics | None:
+        if self.galaxies and observation.channels != "matter":
+            return None  # counts are not of mean zero
+        bins = len(prepared["spectra"]) - len(self.galaxies)
+        xi = flat_correlation(prepared["spectra"][:bins, :bins], observation)
         return FieldStatistics("other", separations(self.side), xi)
 
     @property
@@ -149,18 +160,15 @@ class NBody(Source):
     @property
     def description(self) -> str:
         """How figures name the maps."""
-        sides, mesh = (
-            ", ".join(f"{side:g}" for side in self.boxes),
-            self.mesh_factor * self.particles,
-        )
-        return f"particle-mesh N-body ({self.particles}³ particles, {mesh}³ mesh, {sides} Mpc/h)"
+        return self._described(self.boxes)
 
     def simulation(self, ingredients: Ingredients) -> Simulation:
         """The runs that these settings ask for."""
         from c3nn.maps.nbody.lens_planes import lay_out
         from c3nn.maps.nbody.simulation import Simulation
 
-        assert ingredients.cosmology
-        pixel, mesh = self.pixel_arcmin * ARCMIN, self.mesh_factor * self.particles
+        pixel = self.pixel_arcmin * ARCMIN
         boxes = lay_out(self.boxes, self.side * pixel, self.steps)
-        return Simulation(ingredients.cosmology, boxes, self.particles, mesh, pixel, self.gpu)
+        return Simulation(
+            **vars(self.gravity(ingredients)), boxes=boxes, pixel=pixel, galaxies=self.galaxies
+        )

@@ -59,6 +59,7 @@ class Source(Strict):
     keeps_skies: ClassVar[bool] = False
     # Whether int16 can hold the maps: they have no mask, and no offset that dwarfs their structure.
     compact: ClassVar[bool] = False
+    dimensions: ClassVar[int] = 2
     # The fields whose default is a top-level key of the config.
     top_level_keys: ClassVar[dict[str, str]] = {}
 
@@ -84,6 +85,10 @@ class Source(Strict):
 
     def check(self, observation: Observation) -> None:
         """Raise ValueError if the maps cannot be observed in this way."""
+
+    def count_channels(self) -> int:
+        """How many of the last channels are counts of galaxies."""
+        return 0
 
     def design_size(self) -> tuple[int, int]:
         """How many parameters and groups its `design` has."""

@@ -7,6 +7,7 @@ defaults:
   random_sky: {nside: 512, skies: 16, skies_per_shard: 16}
   lightcone: {nside: 512, skies: 20, skies_per_shard: 10}
   nbody: {particles: 80, simulations: 20, simulations_per_shard: 10}
+  nbody_boxes: {particles: 64, side: 32, box_size: 256, simulations: 80, simulations_per_shard: 40}
   lightcone_design: {nside: 256, skies: 128, skies_per_shard: 8}
   experiment:
     trials: 6

@@ -9,6 +9,7 @@ defaults:
   random_sky: {nside: 2048, lmax: 2048, skies: 122, skies_per_shard: 16}
   lightcone: {nside: 1024, lmax: 1536, skies: 135, skies_per_shard: 15}
   nbody: {particles: 128, simulations: 54, simulations_per_shard: 6, patches: 145}
+  nbody_boxes: {particles: 128, side: 64, box_size: 512, simulations: 200, simulations_per_shard: 20}
   lightcone_design: {nside: 1024, lmax: 1536, skies: 256, skies_per_shard: 8}
   experiment:
     trials: 20

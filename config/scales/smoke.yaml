@@ -6,6 +6,7 @@ defaults:
   random_sky: {nside: 64, skies: 6, skies_per_shard: 6}
   lightcone: {nside: 64, skies: 6, skies_per_shard: 6}
   nbody: {particles: 16, side: 32, pixel_arcmin: 36, simulations: 6, simulations_per_shard: 6, calibrations: 2, steps: 5}
+  nbody_boxes: {particles: 16, side: 16, box_size: 128, simulations: 24, simulations_per_shard: 24, steps: 4}
   lightcone_design: {nside: 32, skies: 24, skies_per_shard: 12}
   inference: {size: 7, order: 3, resamples: 20}
   dataset:

@@ -105,12 +105,40 @@ rule orders:
         "../scripts/orders.py"
 
 
+rule comparisons:
+    input:
+        expand(
+            f"{EXPERIMENT}/summary.json",
+            experiment=[*CONFIG.references, *CONFIG.references.values()],
+        ),
+    output:
+        f"{RESULTS}/comparisons.csv",
+    log:
+        f"{LOGS}/comparisons.log",
+    benchmark:
+        f"{BENCHMARKS}/comparisons.tsv"
+    group:
+        "overview"
+    conda:
+        "../../envs/c3nn.yaml"
+    threads: 1
+    resources:
+        **SMALL_JOB,
+    params:
+        references=CONFIG.references,
+        settings={name: needs.ladder(CONFIG, name) for name in CONFIG.references},
+        revision=REVISIONS["comparisons"],
+    script:
+        "../scripts/comparisons.py"
+
+
 rule report_scale:
     input:
         rules.orders.output,
         rules.figure8.output,
         of_every_experiment("report.html", "figures"),
         summaries=of_every_experiment("summary.json"),
+        comparisons=rules.comparisons.output if CONFIG.references else [],
     output:
         report=f"{RESULTS}/report.html",
         figure9=f"{RESULTS}/figure9.png",

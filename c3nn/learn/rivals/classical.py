@@ -1,10 +1,12 @@
 """Classical summaries of a map, each under a ridge regression. Masked pixels count as 0."""
 
+from functools import reduce
+
 import numpy as np
 import torch
 from sklearn.linear_model import LogisticRegression, Ridge
 from torch import Tensor
-from torch.fft import fftfreq, irfft2, rfft2, rfftfreq
+from torch.fft import fftfreq, irfftn, rfftfreq, rfftn
 
 from c3nn.core.band_powers import Modes, band_powers
 from c3nn.core.grid import fast_length
@@ -36,7 +38,9 @@ def power_spectrum(sample: Sample, settings: Settings) -> np.ndarray:
     counts = np.diff(np.unique([0, *modes.wavenumbers.searchsorted(edges, "right")])).tolist()
 
     def summarise(maps: Tensor) -> Tensor:
-        powers = band_powers(modes.amplitudes(maps - maps.mean((2, 3), keepdim=True)), counts)
+        powers = band_powers(
+            modes.amplitudes(maps - maps.mean([*range(2, maps.ndim)], keepdim=True)), counts
+        )
         autos = powers.diagonal(dim1=2, dim2=3).clamp(min=1e-30)
         first, second = torch.triu_indices(maps.shape[1], maps.shape[1], offset=1)
         crosses = powers[..., first, second] / (autos[..., first] * autos[..., second]).sqrt()
@@ -51,17 +55,18 @@ def binned_correlations(maps: Tensor, reach: int) -> Tensor:
     The bins' edges are ½, 1½, 2½, 3½, and then grow by √2 up to `reach` pixels.
     """
     shape = [fast_length(side + reach) for side in maps.shape[2:]]
-    y, x = (fftfreq(side, 1 / side, dtype=maps.dtype, device=maps.device) for side in shape)
-    lags = torch.hypot(y[:, None], x)
+    lags = _lengths(
+        [fftfreq(side, 1 / side, dtype=maps.dtype, device=maps.device) for side in shape]
+    )
     edges = lags.new_tensor([0.5, 1.5, 2.5, *3.5 * 2 ** np.arange(0, 5, 0.5)])
     bins = torch.bucketize(lags, edges).where(lags <= reach + 0.5, -1)
     rings = torch.stack([bins == index for index in range(int(bins.max()) + 1)])
-    kernels = rfft2(rings.to(maps.dtype), norm="forward").real
+    kernels = rfftn(rings.to(maps.dtype), shape, norm="forward").real
     kernels[..., 1:-1] *= 2  # a real transform holds only q_x ≥ 0
     first, second = torch.triu_indices(maps.shape[1], maps.shape[1])
 
     def correlate(some: Tensor) -> Tensor:
-        spectra = rfft2(some, s=shape)
+        spectra = rfftn(some, shape)
         cross = (spectra[:, first].conj() * spectra[:, second]).real
         return cross.flatten(2) @ kernels.flatten(1).T
 
@@ -70,26 +75,31 @@ def binned_correlations(maps: Tensor, reach: int) -> Tensor:
 
 def smoothed_moments(maps: Tensor, order: int) -> Tensor:
     """The mean and the central moments 2 … order at each of `SMOOTHINGS`, (D, K, scales, order)."""
-    height, width = maps.shape[2:]
-    shape = [fast_length(side + 3 * max(SMOOTHINGS)) for side in (height, width)]
-    squared = (fftfreq(shape[0])[:, None] ** 2 + rfftfreq(shape[1]) ** 2).to(maps)
+    shape = [fast_length(side + 3 * max(SMOOTHINGS)) for side in maps.shape[2:]]
+    squared = _lengths([*map(fftfreq, shape[:-1]), rfftfreq(shape[-1])]).to(maps) ** 2
     beams = torch.stack([torch.exp(-2 * (np.pi * sigma) ** 2 * squared) for sigma in SMOOTHINGS])
 
     def measure(one: Tensor) -> Tensor:
-        smooth = irfft2(rfft2(one, s=shape)[:, None] * beams, s=shape)[..., :height, :width]
-        moments = [smooth.mean(dim=(2, 3))]
-        power = centred = smooth - moments[0][..., None, None]
+        smooth = irfftn(rfftn(one, shape)[:, None] * beams, shape)
+        smooth = smooth[:, :, *map(slice, one.shape[1:])].flatten(2)
+        moments = [smooth.mean(dim=2)]
+        power = centred = smooth - moments[0][..., None]
         for _ in range(1, order):
             power = power * centred
-            moments.append(power.mean(dim=(2, 3)))
+            moments.append(power.mean(dim=2))
         return torch.stack(moments, dim=2)
 
     return torch.stack([measure(one) for one in maps])
 
 
+def _lengths(axes: list[Tensor]) -> Tensor:
+    return reduce(torch.hypot, torch.meshgrid(axes, indexing="ij"))
+
+
 def _regress(sample: Sample, summarise: Measure) -> np.ndarray:
     """Ridge regression, logistic for classes, at the strength that validates best."""
-    unit = sample.channel_products().diagonal().sqrt().float()[:, None, None]
+    unit = sample.channel_products().diagonal().sqrt().float()
+    unit = unit.view(-1, *[1] * sample.window.dimensions)
     unit = unit.where(unit > 0, 1)
     measured = sample.measure(
         lambda maps: summarise(maps.nan_to_num() / unit.to(maps.device)), sample.rows, "measuring"

@@ -22,34 +22,38 @@ PEAK_RATE = 3e-3
 
 
 class PlainCNN(nn.Module):
-    """Strided 3 × 3 convolutions with batch norm and ReLU, averaged over the map.
+    """Strided convolutions, 3 pixels wide, with batch norm and ReLU, then the map's mean.
 
     Redshift bins are strongly correlated, so the channels are first whitened by `covariance`.
     """
 
     whitening: Tensor
 
-    def __init__(self, covariance: Tensor, outputs: int) -> None:
+    def __init__(self, covariance: Tensor, outputs: int, dimensions: int = 2) -> None:
         super().__init__()
+        conv, norm, pool = (
+            getattr(nn, f"{kind}{dimensions}d") for kind in ("Conv", "BatchNorm", "AdaptiveAvgPool")
+        )
+        self.layout = torch.channels_last if dimensions == 2 else torch.channels_last_3d
         variances, axes = torch.linalg.eigh(covariance)
         variances = variances.clamp(min=1e-10 * float(variances.max()))
         self.register_buffer("whitening", (axes / variances.sqrt()).T.float())
         layers: list[nn.Module] = []
         for before, after in pairwise([len(covariance), *WIDTHS]):
             layers += [
-                nn.Conv2d(before, after, 3, 2, 1, bias=False),
-                nn.BatchNorm2d(after),
+                conv(before, after, 3, 2, 1, bias=False),
+                norm(after),
                 nn.ReLU(inplace=True),
             ]
         self.first = layers.pop(0)
         # Averages differ little between maps, so they are normalised too.
-        head = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.BatchNorm1d(WIDTHS[-1])]
+        head = [pool(1), nn.Flatten(), nn.BatchNorm1d(WIDTHS[-1])]
         self.layers = nn.Sequential(*layers, *head, nn.Linear(WIDTHS[-1], outputs))
 
     def forward(self, maps: Tensor) -> Tensor:
-        maps = maps.contiguous(memory_format=torch.channels_last).nan_to_num()
+        maps = maps.contiguous(memory_format=self.layout).nan_to_num()
         # Whitening the first kernel is the same as whitening every map, and far cheaper.
-        kernel = torch.einsum("ojyx,jk->okyx", self.first.weight, self.whitening)
+        kernel = torch.einsum("oj...,jk->ok...", self.first.weight, self.whitening)
         return self.layers(functional_call(self.first, {"weight": kernel}, maps))
 
 
@@ -58,7 +62,9 @@ def cnn(sample: Sample, settings: Settings) -> np.ndarray:
     rng = stream(settings.seed, "cnn")
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(int(rng.integers(2**62)))
-        network = PlainCNN(sample.channel_products(), prod(sample.likelihood.shape))
+        network = PlainCNN(
+            sample.channel_products(), prod(sample.likelihood.shape), sample.window.dimensions
+        )
     network.to(best_device())
     steps = -(-len(sample.train) // BATCH)
     epochs = min(EPOCHS, -(-MAPS_SHOWN // len(sample.train)))
@@ -77,8 +83,10 @@ def cnn(sample: Sample, settings: Settings) -> np.ndarray:
         batches = [np.sort(rows) for rows in np.array_split(rng.permutation(sample.train), steps)]
         for rows, maps in zip(batches, sample.batches(lambda maps: maps, batches), strict=True):
             turns, flip = divmod(int(rng.integers(8)), 2)
-            turned = maps.rot90(turns, (2, 3))
-            found = network(turned.flip(3) if flip else turned).view(-1, *sample.likelihood.shape)
+            turned = maps.rot90(turns, (-2, -1))
+            if maps.ndim == 5:  # any of a cube's six faces may be on top
+                turned = turned.movedim(2, int(rng.integers(2, 5))).flip([2] * int(rng.integers(2)))
+            found = network(turned.flip(-1) if flip else turned).view(-1, *sample.likelihood.shape)
             losses = sample.likelihood.torch_losses(found, sample.targets[rows])
             optimizer.zero_grad()
             (found.new_tensor(weights[rows]) * losses).sum().backward()

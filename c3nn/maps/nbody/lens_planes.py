@@ -12,7 +12,7 @@ from numpy import ndarray
 
 from c3nn.core.compiling import finite_kernel
 from c3nn.maps import born
-from c3nn.maps.cosmology import Cosmology
+from c3nn.maps.cosmology import HUBBLE_DISTANCE, Cosmology
 
 SLABS = 4  # along each axis of a box
 START = 0.1  # the scale factor at which second-order perturbation theory hands over to gravity
@@ -62,7 +62,7 @@ def lay_out(sides: Sequence[float], field: float, steps: int) -> list[Box]:
 
 
 def distance(cosmology: Cosmology, z: ndarray) -> ndarray:
-    return born.HUBBLE_DISTANCE * born.distance(born.background(cosmology), z)
+    return HUBBLE_DISTANCE * born.distance(born.background(cosmology), z)
 
 
 def redshift(cosmology: Cosmology, distances: ndarray) -> ndarray:

@@ -12,29 +12,29 @@ import numpy as np
 from scipy import fft
 
 from c3nn.maps import born
-from c3nn.maps.cosmology import Cosmology
+from c3nn.maps.galaxies import GalaxyBin
 from c3nn.maps.nbody import lens_planes, particle_mesh
 from c3nn.maps.nbody.lens_planes import SLABS, Box, cloud_window, redshift, wavenumbers
+from c3nn.maps.nbody.periodic_box import LINEAR_K, Gravity
 from c3nn.maps.nbody.skewness import RADII, box_skewness, perturbative_skewness
 from c3nn.maps.spectra import matter_power
 
 FINER = 4  # a slab's cells along a side, for each particle
 BAND_WIDTH, BAND_FLOOR = 0.12, 16  # bands are 12% wide, and at least two wavenumbers
-LINEAR_K = np.geomspace(1e-4, 1e2, 2000)  # h/Mpc
 
 type Prepared = Mapping[str, np.ndarray]
 
 
-@dataclass(frozen=True)
-class Simulation:
-    """`boxes` of `particles`³, under forces from a `mesh`³. A pixel is `pixel` radians wide."""
+@dataclass(frozen=True, kw_only=True)
+class Simulation(Gravity):
+    """Runs of `boxes`, seen in pixels that are `pixel` radians wide.
 
-    cosmology: Cosmology
+    The channels are the convergence's bins, and then δ_g of each sample of `galaxies`.
+    """
+
     boxes: list[Box]
-    particles: int
-    mesh: int
     pixel: float
-    gpu: bool = False
+    galaxies: tuple[GalaxyBin, ...] = ()
 
     def prepare(
         self, z: np.ndarray, nz: np.ndarray, runs: int, rng: Callable[..., np.random.Generator]
@@ -45,8 +45,8 @@ class Simulation:
         power before and after the correction, `raw_b` and `power_b` (planes, wavenumbers).
         `spectra` (K, K, ℓ) are those of κ.
         """
-        universe, linear = born.background(self.cosmology), matter_power(self.cosmology, 1, False)
-        power, today = matter_power(self.cosmology, max(z[-1], 3)), linear(0 * LINEAR_K, LINEAR_K)
+        universe, today = born.background(self.cosmology), self.linear_power()
+        power = matter_power(self.cosmology, max(z[-1], 3))
         prepared = {"linear": today}
         for number, box in enumerate(self.boxes):
             near, far = (
@@ -55,9 +55,9 @@ class Simulation:
             weights = born.shell_weights(universe, near, far, z, nz)
             if not (lit := weights.any(axis=0)).any():
                 break
-            whites = (self._white(rng(run // 2, number)) * (-1) ** run for run in range(runs))
-            # Fixed amplitudes, in pairs of opposite sign, scatter far less than random ones.
-            found = [self._calibration(box, np.sign(white), today) for white in whites]
+            weights = np.vstack([weights, *(each.weights(near, far) for each in self.galaxies)])
+            whites = (self.paired(run, rng(run // 2, number)) for run in range(runs))
+            found = [self._calibration(box, white, today) for white in whites]
             measured, skewness = (np.mean(each, axis=0) for each in zip(*found, strict=True))
 
             k = 2 * np.pi / box.side * np.arange(FINER * self.particles // 2 + 1).clip(min=1)
@@ -87,7 +87,7 @@ class Simulation:
         for number, box in enumerate(self.boxes):
             if f"weights_{number}" not in prepared:
                 break
-            spectra = self._run(box, self._white(rng(0, number)), prepared["linear"], self._slabs)
+            spectra = self._run(box, self.white(rng(0, number)), prepared["linear"], self._slabs)
             draws = rng(1, number).random((count, len(box.distances), 4))
             gains = np.sqrt(prepared[f"power_{number}"] / prepared[f"raw_{number}"])
             for plane, weights in enumerate(prepared[f"weights_{number}"].T.astype(np.float32)):
@@ -114,22 +114,11 @@ class Simulation:
                 total = total + np.einsum("jp,kp,pl->jkl", weights, weights, planes)
         return total
 
-    def _white(self, rng: np.random.Generator) -> np.ndarray:
-        return fft.rfftn(rng.standard_normal((self.particles,) * 3, np.float32), norm="ortho")
-
     def _run[Seen](
         self, box: Box, white: np.ndarray, linear: np.ndarray, observe: Callable[[Any], Seen]
     ) -> list[Seen]:
-        axis = (2 * np.pi * fft.fftfreq(self.particles, box.side / self.particles)) ** 2
-        k = np.sqrt(axis[:, None, None] + axis[:, None] + axis[: white.shape[2]])
-        modes = (
-            white
-            * np.sqrt(np.interp(k, LINEAR_K, linear, left=0) / box.side**3)
-            * self.particles**3
-        )
         times, snapshots = box.times(self.cosmology), len(box.snapshot_distances)
-        with particle_mesh.on_device(self.gpu):
-            return particle_mesh.evolve(self.cosmology, modes, self.mesh, times, snapshots, observe)
+        return self.run(box.side, white, linear, times, snapshots, observe)
 
     def _slabs(self, positions: Any) -> np.ndarray:
         """The slabs' transforms. A slab's mean is not seen, as a sky's is not."""

@@ -11,8 +11,10 @@ from scipy.signal.windows import tukey
 
 from c3nn.maps import born
 from c3nn.maps.cosmology import Cosmology
+from c3nn.maps.galaxies import GalaxyBin
 from c3nn.maps.nbody.lens_planes import wavenumbers
 from c3nn.maps.nbody.simulation import Simulation
+from c3nn.maps.patches import ARCMIN
 from c3nn.maps.redshifts import farthest_source
 from c3nn.maps.spectra import shell_spectra
 from c3nn.maps.unobserved import FlatFields
@@ -38,30 +40,47 @@ def measure_spectra(
     z: np.ndarray,
     nz: np.ndarray,
 ) -> Spectra:
-    """Of the `shards` that `simulation` made for sources with n(z)."""
-    first, second = np.triu_indices(len(nz))
+    """Of the `shards` that `simulation` made for sources with n(z), less galaxies' shot noise."""
+    names = [
+        *(str(n + 1) for n in range(len(nz))),
+        *(f"g{n + 1}" for n in range(len(simulation.galaxies))),
+    ]
+    first, second = np.triu_indices(len(names))
+    # Each channel's unit, and its shot noise in steradians.
+    densities = np.array([sample.density for sample in simulation.galaxies]) / ARCMIN**2
+    units = np.r_[np.ones(len(nz)), densities * simulation.pixel**2].astype(np.float32)
+    shot = np.diag(np.r_[np.zeros(len(nz)), 1 / densities])[first, second, None]
     powers: dict[str, list[np.ndarray]] = {}
     for shard in shards:
         for number, group in shard.groups.items():
-            kappa = shard.read(number)
+            kappa = shard.read(number) / units[:, None, None]
             ell, bands, taper = _geometry(kappa.shape[-1], simulation.pixel)
             modes = fft.rfft2((kappa - kappa.mean(axis=(1, 2), keepdims=True)) * taper)
             cross = (modes[first] * modes[second].conj()).real.reshape(len(first), -1)
             powers.setdefault(group, []).append(cross @ bands.astype(np.float32))
     measured = np.array([np.mean(each, axis=0) for each in powers.values()])
-    theory = limber_spectra(simulation.cosmology, z, nz, int(ell.max()) + 1)[
+    theory = limber_spectra(simulation.cosmology, z, nz, int(ell.max()) + 1, simulation.galaxies)[
         ..., ell.round().astype(int)
     ]
     raw = simulation.expected_spectra(prepared, "raw", ell)
-    pairs = [f"{j + 1}×{k + 1}" for j, k in zip(first, second, strict=True)]
+    pairs = [f"{names[j]}×{names[k]}" for j, k in zip(first, second, strict=True)]
     expected = (each[first, second] @ bands for each in (theory, raw))
-    return Spectra(ell @ bands, pairs, measured * simulation.pixel**2 / (taper**2).sum(), *expected)
+    return Spectra(
+        ell @ bands, pairs, measured * simulation.pixel**2 / (taper**2).sum() - shot, *expected
+    )
 
 
-def limber_spectra(cosmology: Cosmology, z: np.ndarray, nz: np.ndarray, lmax: int) -> np.ndarray:
+def limber_spectra(
+    cosmology: Cosmology,
+    z: np.ndarray,
+    nz: np.ndarray,
+    lmax: int,
+    galaxies: Iterable[GalaxyBin] = (),
+) -> np.ndarray:
     """C_ℓ (K, K, ℓ) with HMcode, from shells that owe nothing to the boxes' planes."""
     edges = np.expm1(np.linspace(0, np.log1p(farthest_source(z, nz)), SHELLS + 1))
     weights = born.shell_weights(born.background(cosmology), edges[:-1], edges[1:], z, nz)
+    weights = np.vstack([weights, *(each.weights(edges[:-1], edges[1:]) for each in galaxies)])
     return np.einsum("jb,kb,bl->jkl", weights, weights, shell_spectra(cosmology, edges, lmax))
 
 

@@ -21,11 +21,14 @@ def read_maps(
     mask_key: str | None = None,
     channels: int | None = None,
     ordering: str | None = None,
+    dimensions: int | None = None,
+    box_size: float | None = None,
 ) -> MapSet:
     """One class of maps from a file, a folder, a glob or a map store. They stay on disk.
 
     Flat maps are (H, W), (maps, H, W) or (maps, channels, H, W) arrays in .npy, .npz, HDF5 or FITS
     files. HEALPix skies are cut into 58 patches, 20° on a side, with pixels of `pixel_arcmin` (6′).
+    Boxes are arrays like those of flat maps, with one more axis.
 
     Args:
         name: The class's name in reports; by default the file's or folder's.
@@ -36,13 +39,15 @@ def read_maps(
         mask_key: As `key`, for the mask's file.
         channels: How many consecutive planes or files make one map.
         ordering: "ring" or "nested", for skies whose header does not say.
+        dimensions: 3 for boxes and 2 for flat maps, where the shape could be either.
+        box_size: The boxes' longest side, in Mpc/h.
 
     >>> import numpy as np
-    >>> file = getfixture("tmp_path") / "boxes.npy"
+    >>> file = getfixture("tmp_path") / "slabs.npy"
     >>> np.save(file, np.random.default_rng(0).normal(size=(4, 32, 32)))
     >>> maps = read_maps(file, groups=2)
     >>> maps.name, maps.maps.shape, maps.groups.tolist()
-    ('boxes', (4, 1, 32, 32), ['0', '0', '1', '1'])
+    ('slabs', (4, 1, 32, 32), ['0', '0', '1', '1'])
     """
     given: dict[str, object] = {
         "path": path,
@@ -53,6 +58,7 @@ def read_maps(
         "channels": channels,
     }
     given |= {"pixel_arcmin": pixel_arcmin, "ordering": ordering and ordering.lower()}
+    given |= {"dimensions": dimensions, "box_size": box_size}
     try:
         source = UnknownFiles.model_validate(given)
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""Telling a map store, HEALPix skies and flat maps apart, for users who give only a path."""
+"""Telling a map store, skies, flat maps and boxes apart, for users who give only a path."""
 
 import tempfile
 from dataclasses import replace
@@ -12,7 +12,7 @@ from c3nn.errors import InputError
 from c3nn.maps.mapset import MapSet, Stack
 from c3nn.maps.patches import Patches, cut
 from c3nn.maps.readers.arrays import Stored, surely_sky
-from c3nn.maps.readers.flat import apply_mask, open_flat
+from c3nn.maps.readers.flat import apply_mask, open_flat, sized
 from c3nn.maps.readers.groups import read_groups
 from c3nn.maps.readers.map_files import MapFiles
 from c3nn.maps.readers.paths import short_name
@@ -20,19 +20,30 @@ from c3nn.maps.store import INDEX, open_store
 
 
 class UnknownFiles(MapFiles):
-    """A store, flat maps or skies, with the settings of all three."""
+    """A store, flat maps, boxes or skies, with the settings of them all."""
 
     pixel_arcmin: PositiveFloat | None = None
     ordering: Literal["ring", "nested"] | None = None
+    dimensions: Literal[2, 3] | None = None
+    box_size: PositiveFloat | None = None
 
 
 def open_any(source: UnknownFiles) -> MapSet:
+    opened = _open(source)
+    if (own := len(opened.maps.shape) - 2) != (
+        source.dimensions or (3 if source.box_size else own)
+    ):
+        raise InputError(f"{source.path}: its maps have {own} dimensions, and not {5 - own}")
+    return opened
+
+
+def _open(source: UnknownFiles) -> MapSet:
     if (source.path.expanduser() / INDEX).is_file():
         return _open_store(source)
     arrays = source.arrays()
     if source.ordering or arrays[0].columns or surely_sky(arrays[0].shape):
         return _cut_skies(source, arrays)
-    return open_flat(source, arrays, source.pixel_arcmin)
+    return open_flat(source, arrays, source.pixel_arcmin, source.dimensions, source.box_size)
 
 
 def _open_store(source: UnknownFiles) -> MapSet:
@@ -43,7 +54,7 @@ def _open_store(source: UnknownFiles) -> MapSet:
         store = replace(
             store, maps=apply_mask(store.maps, source.mask, source.mask_key), masked=True
         )
-    return replace(store, pixel_arcmin=source.pixel_arcmin or store.pixel_arcmin)
+    return sized(store, source.pixel_arcmin, source.box_size)
 
 
 def _cut_skies(source: UnknownFiles, arrays: list[Stored]) -> MapSet:

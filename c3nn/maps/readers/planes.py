@@ -1,6 +1,6 @@
 """A user's files as one numbered sequence of maps, each made of K consecutive planes.
 
-A plane is an image (H, W) if `rank` is 2, and a HEALPix sky (pixels,) if it is 1.
+A plane is a HEALPix sky (pixels,) if `rank` is 1, an image (H, W) if it is 2, and else a box.
 """
 
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ class Planes:
     """The planes of several arrays, read as float32 with NaN for UNSEEN and declared fills."""
 
     def __init__(self, arrays: Sequence[Stored], rank: int) -> None:
-        first, axes = arrays[0], "H, W" if rank == 2 else "pixels"
+        first, axes = arrays[0], ("pixels", "H, W", "Z, Y, X")[rank - 1]
         for array in arrays:
             if not rank <= len(array.shape) <= rank + 2:
                 raise InputError(
