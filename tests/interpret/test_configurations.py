@@ -1,5 +1,6 @@
 from collections import defaultdict
 from itertools import combinations, permutations
+from math import dist
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from c3nn.interpret.configurations import sites
 def congruence_class(tuple_):
     return min(
         (
-            tuple((a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2 for a, b in combinations(ordered, 2)),
+            tuple(round(dist(a[1:], b[1:]) ** 2) for a, b in combinations(ordered, 2)),
             tuple(site[0] for site in ordered),
         )
         for ordered in permutations(tuple_)
@@ -24,8 +25,8 @@ def brute_force(weights, order):
     """Each congruence class's weight and number of orientations, from every tuple of sites."""
     placed = defaultdict(float)
     for tuple_ in combinations(np.ndindex(weights.shape), order):
-        top, left = (min(site[axis] for site in tuple_) for axis in (1, 2))
-        layout = tuple((k, y - top, x - left) for k, y, x in tuple_)
+        corner = [0, *map(min, zip(*(site[1:] for site in tuple_), strict=True))]
+        layout = tuple(tuple(map(int.__sub__, site, corner, strict=True)) for site in tuple_)
         placed[layout] += np.prod([weights[site] for site in tuple_])
     classes = defaultdict(list)
     for layout, weight in placed.items():
@@ -37,7 +38,7 @@ def listed(table, order):
     found = {}
     for row in table[table.order == order].itertuples():
         channels, pixels = sites(row)
-        key = congruence_class(list(zip(channels, pixels.imag, pixels.real, strict=True)))
+        key = congruence_class(np.c_[channels, pixels].tolist())
         assert key not in found
         assert row.weight_per_orientation == pytest.approx(row.weight / row.orientations)
         found[key] = (row.weight, row.orientations)
@@ -75,6 +76,17 @@ def test_congruence_goes_beyond_the_squares_symmetries(isotropic):
     for order in (2, 3):
         assert_same(listed(table, order), brute_force(weights, order))
     assert table.query("order == 2 and separation_pixels == 5").orientations.item() == 6
+
+
+@pytest.mark.parametrize("isotropic", [True, False])
+def test_shapes_in_a_box_equal_an_enumeration(isotropic):
+    radius = np.linalg.norm(np.indices((3, 3, 3)) - 1, axis=0)
+    weights = np.array([1 / (1 + radius), np.exp(-radius)])
+    weights *= 1 if isotropic else np.random.default_rng(0).random(weights.shape)
+    table = rank_configurations(weights[None], 3, top=None, cell_mpc=4)
+    for order in (2, 3):
+        assert_same(listed(table, order), brute_force(weights, order))
+    np.testing.assert_array_equal(table.separation_mpc, 4 * table.separation_pixels)
 
 
 @pytest.mark.parametrize("effort", [1, 1e-3])

@@ -12,18 +12,20 @@ def skewed(seed, shape, scale=1.0):
 
 
 def sums_and_moments(classes, weights, padding):
-    table = measure_shares(
-        rank_configurations(weights, top=None), weights, classes, padding=padding
-    )
+    order = 8 - weights.ndim
+    ranked = rank_configurations(weights, order, top=None)
+    table = measure_shares(ranked, weights, classes, padding=padding)
     sums = table.groupby("order")[["contribution_0", "contribution_1", "share"]].sum().to_numpy()
-    moments = [c3nn.moments(maps, weights, 4, padding).mean(0)[0, 1:] for maps in classes]
+    moments = [c3nn.moments(maps, weights, order, padding).mean(0)[0, 1:] for maps in classes]
     return sums, np.transpose(moments)
 
 
-@pytest.mark.parametrize("unit", [1, 1e-12, 1e12])
-def test_all_configurations_add_up_to_the_moments(unit):
-    weights = np.random.default_rng(0).random((1, 2, 3, 3))
-    classes = [skewed(label, (3, 2, 6, 9), unit * (1 + label)) for label in (0, 1)]
+@pytest.mark.parametrize(
+    ("unit", "shape"), [(1, (2, 6, 9)), (1e-12, (2, 6, 9)), (1e12, (2, 6, 9)), (1, (1, 5, 6, 7))]
+)
+def test_all_configurations_add_up_to_the_moments(unit, shape):
+    weights = np.random.default_rng(0).random((1, shape[0], *[3] * len(shape[1:])))
+    classes = [skewed(label, (3, *shape), unit * (1 + label)) for label in (0, 1)]
     sums, moments = sums_and_moments(classes, weights, "periodic")
     np.testing.assert_allclose(sums[:, :2], moments, rtol=1e-4)
     np.testing.assert_allclose(sums[:, 2], 1, rtol=1e-4)
@@ -31,13 +33,14 @@ def test_all_configurations_add_up_to_the_moments(unit):
 
 @pytest.mark.parametrize("padding", ["zero", "valid", "periodic"])
 @pytest.mark.parametrize("masked", [False, True])
-def test_edges_and_masks_bias_nothing(padding, masked):
+@pytest.mark.parametrize("sides", [(7, 10), (4, 7, 5)])
+def test_edges_and_masks_bias_nothing(padding, masked, sides):
     """On constant maps every correlation is known, so only the counting is left to be wrong."""
-    weights = np.random.default_rng(0).random((1, 1, 3, 3))
-    clean = [np.full((2, 1, 7, 10), value) for value in (1.0, 2.0)]
+    weights = np.random.default_rng(0).random((1, 1, *[3] * len(sides)))
+    clean = [np.full((2, 1, *sides), value) for value in (1.0, 2.0)]
     classes = [maps.copy() for maps in clean]
     if masked:
-        classes[0][0, 0, 2, 3] = classes[1][:, 0, 4:, :2] = np.nan
+        classes[0][0, 0, 2, 3] = classes[1][:, 0, -3:, :2] = np.nan
     sums, _ = sums_and_moments(classes, weights, padding)
     np.testing.assert_allclose(sums[:, :2], sums_and_moments(clean, weights, padding)[1], rtol=1e-5)
 

@@ -15,7 +15,7 @@ def test_each_example_gains_a_row_in_figure_8(unbroken, tmp_path):
     np.save(project.folder / "maps/model_a.npy", noise[0])
     np.save(project.folder / "maps/model_b.npy", (noise[1] + np.roll(noise[1], 1, -1)) / 2**0.5)
     examples = [f"config/examples/{name}.yaml" for name in rows[1:]]
-    assert len(examples) == len(list(project.folder.glob("config/examples/*")))
+    assert len(examples) + 2 == len(list(project.folder.glob("config/examples/*")))  # see below
 
     project.run("all", "snapshot", "validation", configfiles=examples)
 
@@ -61,6 +61,23 @@ def test_each_example_gains_a_row_in_figure_8(unbroken, tmp_path):
     assert (costs["jobs"]["train"], costs["jobs"]["figure8"]) == (len(rows), 1)
     rivals = contest["seconds"][2:].sum()
     assert costs["seconds"]["rival"] == pytest.approx(rivals, abs=1)
+
+
+def test_the_examples_of_boxes_and_galaxies(tmp_path):
+    project = Project(tmp_path, only=["box_gravity", "box_w0", "galaxies"])
+    project.run("all", configfiles=["config/examples/boxes.yaml", "config/examples/galaxies.yaml"])
+    gravity = project.summary("box_gravity")
+    assert (gravity["map_shape"], gravity["cell_mpc"]) == ([1, 16, 16, 16], 8)
+    assert not any(entry["adds"] for entry in gravity["orders"][:2])
+    assert gravity["orders"][2]["accuracy"] > 0.9
+
+    own, reference = (project.summary(name) for name in ("galaxies", "lensing"))
+    assert (own["map_shape"][0], reference["map_shape"][0]) == (6, 4)
+    table = read_table(project.results / "comparisons.csv")
+    steps = [[entry["accuracy"] for entry in each["orders"]] for each in (own, reference)]
+    np.testing.assert_allclose(table["gain"], np.subtract(*steps), atol=1e-6)
+    assert table["gain"].between(table["gain_low"], table["gain_high"]).all()
+    assert "of its reference" in (project.results / "report.html").read_text()
 
 
 def test_new_contents_of_a_users_file_reach_the_summary(tmp_path):
