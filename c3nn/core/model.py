@@ -1,14 +1,17 @@
 """The network of Figure 1: isotropic filter, moments, batch norm and a logistic head."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from c3nn.core.filter import IsotropicFilter
 from c3nn.core.functional import Padding, moments
 from c3nn.core.precision import full_precision
 from c3nn.errors import InputError
-from c3nn.limits import check_model
+from c3nn.limits import MAX_FILTERS, check_model
 
 
 def mean_and_scale(features: Tensor) -> tuple[Tensor, Tensor]:
@@ -119,3 +122,18 @@ class C3NN(nn.Module):
         size, dimensions = self.filter.basis.shape[1], self.filter.basis.ndim - 1
         shape = f"{channels=}, {filters=}, {size=}, order={self.order}"
         return shape + f", {dimensions=}" * (dimensions > 2) + f", padding={self.padding!r}"
+
+
+def joint_moments(models: Sequence[C3NN], maps: Tensor) -> Tensor:
+    """The flattened `moments` of `models` of one padding, side by side, from shared transforms."""
+    weights, padding = [model.filter() for model in models], models[0].padding
+    sizes, order = {each.shape[-1] for each in weights}, max(model.order for model in models)
+    if (padding == "valid" and len(sizes) > 1) or sum(map(len, weights)) > MAX_FILTERS:
+        halves = models[: len(models) // 2], models[len(models) // 2 :]
+        return torch.cat([joint_moments(half, maps) for half in halves], dim=1)
+    margins = [[(max(sizes) - each.shape[-1]) // 2] * 2 * (maps.ndim - 2) for each in weights]
+    joint = moments(
+        maps, torch.cat([*map(pad, weights, margins, strict=True)]), order, padding, mirrored=True
+    )
+    parts = zip(models, joint.split([*map(len, weights)], dim=1), strict=True)
+    return torch.cat([own[..., : model.order].flatten(1) for model, own in parts], dim=1)

@@ -19,7 +19,7 @@ from c3nn.learn.results import Run
 from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Architecture, Settings
 from c3nn.learn.trainer import new_model
-from c3nn.learn.tuning import TRIAL_COLUMNS, run_trials, trial_table, winner
+from c3nn.learn.tuning import TRIAL_COLUMNS, decide, run_trials
 from c3nn.learn.workspace import Workspace
 
 
@@ -52,7 +52,7 @@ class RoundOne:
 
 
 def round_one(sample: Sample, settings: Settings, workspace: Workspace | None = None) -> RoundOne:
-    """Run the trials that `workspace` lacks, train their winner on, and measure every map."""
+    """Run the trials that `workspace` lacks, take or train the filters, and measure every map."""
     if workspace is None:
         with TemporaryDirectory() as folder:
             return round_one(sample, settings, Workspace(Path(folder)))
@@ -61,8 +61,7 @@ def round_one(sample: Sample, settings: Settings, workspace: Workspace | None = 
     trials = pd.DataFrame(columns=TRIAL_COLUMNS)
     if settings.tuned:
         run_trials(sample, settings, workspace)
-        trials = trial_table(settings, workspace)
-        model, hyperparameters = winner(sample, settings, workspace)
+        (model, hyperparameters), trials = decide(sample, settings, workspace)
 
     network = new_model(sample, model, settings.seed, workspace.basis)
     trainer = (

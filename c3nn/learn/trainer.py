@@ -2,6 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from math import prod
 from pathlib import Path
 
@@ -38,17 +39,18 @@ class Trainer(ABC):
     def __init__(self, sample: Sample, model: C3NN, settings: Settings) -> None:
         self.sample, self.model, self.settings = sample, model, settings
         self.finished = False
+        self.failure: str | None = None  # why it diverged
         self.history: list[dict[str, float]] = []
 
     def run(self, checkpoint: Path | None = None, start: Path | None = None) -> None:
         """Train to the end, saving to `checkpoint`, and resuming from it or else from `start`."""
         if saved := [path for path in (checkpoint, start) if path and path.exists()]:
-            self._load(saved[0])
+            load_trainers([self], saved[0])
         with tqdm(desc="training", unit="epoch", initial=len(self.history), disable=None) as bar:
             while not self.finished:
                 self._epoch()
                 if checkpoint:
-                    self.save(checkpoint)
+                    save_trainers([self], checkpoint)
                 bar.set_postfix(validation=f"{self.history[-1]['validation_accuracy']:.1%}")
                 bar.update()
 
@@ -64,15 +66,24 @@ class Trainer(ABC):
     def _restore(self, state: dict[str, Tensor]) -> None:
         """Take up `_state`."""
 
-    def save(self, checkpoint: Path) -> None:
-        """Write all that `run` needs to go on from the end of this epoch."""
-        progress = json.dumps({"history": self.history, "finished": self.finished})
-        tensors = self.model.state_dict() | self._state()
-        write_bytes(checkpoint, save(tensors, {"progress": progress}))
 
-    def _load(self, checkpoint: Path) -> None:
-        with safe_open(checkpoint, "pt") as file:
-            progress, tensors = json.loads(file.metadata()["progress"]), file.get_tensors()
-        self.model.load_state_dict({name: tensors.pop(name) for name in self.model.state_dict()})
-        self.history, self.finished = progress["history"], progress["finished"]
-        self._restore(tensors)
+def save_trainers(trainers: Sequence[Trainer], checkpoint: Path) -> None:
+    """Write all that they need to go on from the end of this epoch."""
+    progress = json.dumps([(each.history, each.finished, each.failure) for each in trainers])
+    tensors = {
+        f"{number}/{name}": tensor
+        for number, each in enumerate(trainers)
+        for name, tensor in (each.model.state_dict() | each._state()).items()
+    }
+    write_bytes(checkpoint, save(tensors, {"progress": progress}))
+
+
+def load_trainers(trainers: Sequence[Trainer], checkpoint: Path) -> None:
+    """Take up what `save_trainers` wrote."""
+    with safe_open(checkpoint, "pt") as file:
+        progress, tensors = json.loads(file.metadata()["progress"]), file.get_tensors()
+    for number, each in enumerate(trainers):
+        own = {key.split("/")[1]: tensors[key] for key in tensors if key.startswith(f"{number}/")}
+        each.model.load_state_dict({name: own.pop(name) for name in each.model.state_dict()})
+        each.history, each.finished, each.failure = progress[number]
+        each._restore(own)

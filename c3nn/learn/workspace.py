@@ -2,6 +2,7 @@
 
 import hashlib
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +30,10 @@ class Workspace:
     def trial_end(self, model: Architecture, hyperparameters: Hyperparameters | None) -> Path:
         """Where a complete trial's training is saved."""
         return self._file("trial", "safetensors", "tune", model, hyperparameters)
+
+    def final(self, finalists: Sequence[tuple[Architecture, Hyperparameters]]) -> Path:
+        """Where the tuning's final is saved after each epoch."""
+        return self._file("checkpoint", "safetensors", "tune", *finalists)
 
     def checkpoint(self, model: Architecture, hyperparameters: Hyperparameters | None) -> Path:
         """Where round one is saved after each epoch."""

@@ -6,7 +6,7 @@ from c3nn.config import Config
 
 # Several times what one core needs for an epoch of one filter at order 4.
 _MINUTES_PER_GIGAPIXEL = 0.5
-# Pruning ends most trials after an epoch or two.
+# A trial is a rehearsal, or its sample is small.
 _EPOCHS_PER_TRIAL = 5
 # Few queues grant a longer job, and one that runs out resumes on its retry.
 _LONGEST_MINUTES = 480

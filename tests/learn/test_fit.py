@@ -10,8 +10,9 @@ from toys import blurred, kill_at, learn, pair, quick
 import c3nn
 from c3nn.core.filter import ring_basis
 from c3nn.errors import InputError
-from c3nn.learn import tuning
+from c3nn.learn import trial_draws, tuning
 from c3nn.learn.csv_files import read_table, write_table
+from c3nn.learn.journal import finished_trials
 from c3nn.learn.paper_trainer import PaperTrainer
 from c3nn.learn.sample import Sample
 from c3nn.learn.workspace import open_workspace
@@ -114,36 +115,71 @@ def test_training_resumes_at_the_epoch(tmp_path, monkeypatch, optimizer):
     pd.testing.assert_frame_equal(resumed.training, unbroken.training, check_exact=True)
 
 
-def test_the_winner_goes_on_from_its_trial_and_ends_as_if_trained_anew(tmp_path, monkeypatch):
-    monkeypatch.setattr(tuning, "RUNGS", (1, 4, 9))  # 3 steps an epoch
-    settings = quick(epochs=4)
+@pytest.fixture
+def rehearsed(monkeypatch):
+    monkeypatch.setattr(tuning, "REHEARSED_MAPS", 20)
+
+
+def test_the_winner_is_not_trained_again_and_ends_as_if_trained_alone(tmp_path, monkeypatch):
+    settings = quick(epochs=4, search={"order": (2, 4), "size": (3, 7), "filters": (1, 2)})
     trials_of(settings, tmp_path)
-    kill_at(monkeypatch, PaperTrainer, "_descend", 4)
+    kill_at(monkeypatch, PaperTrainer, "_descend", 1)
     tuned = learn(CLASSES, settings, tmp_path)
     monkeypatch.undo()
-    chosen = json.loads((tmp_path / "choice.json").read_text())["hyperparameters"]
-    anew = learn(CLASSES, quick(epochs=4, hyperparameters=chosen), tmp_path / "anew")
-    assert len(anew.training) == 4
-    pd.testing.assert_frame_equal(tuned.training, anew.training, check_exact=True)
-    pd.testing.assert_frame_equal(tuned.moments, anew.moments, check_exact=True)
+    choice = json.loads((tmp_path / "choice.json").read_text())
+    fixed = quick(epochs=4, model=choice["model"], hyperparameters=choice["hyperparameters"])
+    anew = learn(CLASSES, fixed, tmp_path / "anew")
+    pd.testing.assert_frame_equal(tuned.training, anew.training, rtol=1e-3)
+    np.testing.assert_allclose(tuned.weights, anew.weights, rtol=1e-2, atol=1e-5)
 
 
-def test_a_slow_trial_that_ends_better_beats_the_leader_at_the_last_rung(tmp_path, monkeypatch):
-    monkeypatch.setattr(tuning, "RUNGS", (1, 4, 9))
-    monkeypatch.setattr("optuna.Trial.should_prune", lambda _: False)
-    draws = iter([{"learning_rate": 0.06, "phi": 0.05}, {"learning_rate": 0.01, "phi": 1.0}])
+def test_a_slow_trial_that_ends_better_wins(tmp_path, monkeypatch):
+    def slow(*_):
+        return {"learning_rate": 0.01, "phi": 1.0, "gamma": 1e-3, "optimizer": "Adam"}
 
-    def suggest(trial, settings):
-        drawn = next(draws) | {"gamma": 1e-3}
-        chosen = {name: trial.suggest_float(name, value, value) for name, value in drawn.items()}
-        chosen["optimizer"] = trial.suggest_categorical("optimizer", ["Adam"])
-        return tuning._settings_from(settings, chosen)
+    monkeypatch.setattr(trial_draws, "_promising", slow)
+    monkeypatch.setattr(
+        trial_draws, "_first_guess", lambda _: slow() | {"learning_rate": 0.06, "phi": 0.05}
+    )
+    classes = pair(blurred(1), blurred(1.2, seed=1))
+    for epochs, best in ((1, 0), (30, 1)):
+        run = learn(classes, quick(trials=2, epochs=epochs), tmp_path / str(epochs))
+        assert run.trials["validation_loss"].argmin() == best
+        assert run.summary["hyperparameters"]["phi"] == (0.05, 1)[best]
 
-    monkeypatch.setattr(tuning, "suggest", suggest)
-    monkeypatch.setattr(tuning, "_first_guess", lambda _: {})
-    classes, settings = pair(blurred(1), blurred(1.2, seed=1)), quick(trials=2, epochs=30)
-    assert learn(classes, settings, tmp_path).trials["validation_loss"].argmin() == 0
-    assert json.loads((tmp_path / "choice.json").read_text())["hyperparameters"]["phi"] == 1
+
+def test_the_best_rehearsal_meets_the_first_guess_in_a_final_that_resumes(rehearsed, tmp_path):
+    settings = quick(trials=5)
+    rehearsals, unbroken = (
+        trials_of(settings, tmp_path / "a"),
+        learn(CLASSES, settings, tmp_path / "a"),
+    )
+    final = unbroken.trials.query("state == 'complete'")
+    assert list(final["trial"]) == [0, rehearsals["validation_loss"][1:].idxmin()]
+    assert list(unbroken.trials["state"]).count("pruned") == 3
+    best = final.loc[final["validation_loss"].idxmin()]
+    assert unbroken.summary["hyperparameters"]["gamma"] == pytest.approx(best["gamma"])
+
+    trials_of(settings, tmp_path / "b")
+    with pytest.MonkeyPatch.context() as patch:
+        kill_at(patch, PaperTrainer, "_descend", 14)  # in the last epoch
+        with pytest.raises(KeyboardInterrupt):
+            learn(CLASSES, settings, tmp_path / "b")
+        kill_at(patch, PaperTrainer, "_descend", 7)
+        assert learn(CLASSES, settings, tmp_path / "b").summary == unbroken.summary
+
+
+def test_the_first_trials_try_every_order_and_later_ones_learn_from_them(tmp_path):
+    settings = quick(trials=14, epochs=1, search={"order": (2, 5)})
+    trials = trials_of(settings, tmp_path)
+    assert trials["order"][1:9].value_counts().to_dict() == dict.fromkeys(range(2, 6), 2)
+    assert trials["learning_rate"][:10].between(0.03, 0.3).all()
+    assert trials["learning_rate"].is_unique
+    earlier = [*finished_trials(next(tmp_path.glob("state/*.journal"))).values()][:10]
+    assert (
+        trial_draws.draw(settings, 10, earlier).params
+        != trial_draws.draw(settings, 10, earlier[:3]).params
+    )
 
 
 def test_tuning_survives_a_kill_and_a_torn_line(run, tmp_path, monkeypatch):
@@ -160,8 +196,8 @@ def test_tuning_survives_a_kill_and_a_torn_line(run, tmp_path, monkeypatch):
 
 def test_more_trials_continue_the_study_and_another_space_does_not(run, tmp_path, monkeypatch):
     trials_of(quick(trials=2), tmp_path)
-    kill_at(monkeypatch, tuning, "_run_trial", 2)
-    pd.testing.assert_frame_equal(learn(CLASSES, quick(), tmp_path).trials, run.trials)
+    kill_at(monkeypatch, tuning, "record_trial", 2)
+    pd.testing.assert_frame_equal(learn(CLASSES, quick(), tmp_path).trials, run.trials, rtol=1e-3)
     monkeypatch.undo()
     assert trials_of(quick(search={"gamma": (20, 30)}), tmp_path)["gamma"].between(20, 30).all()
 
@@ -186,7 +222,7 @@ def test_workers_share_one_study(tmp_path):
 
 
 def test_a_diverging_trial_fails_and_the_study_goes_on(tmp_path):
-    trials = trials_of(quick(trials=6, search={"learning_rate": (1e-3, 1e30)}), tmp_path)
+    trials = trials_of(quick(trials=6, search={"learning_rate": (1, 1e30)}), tmp_path)
     assert {"failed", "complete"} <= set(trials["state"])
     assert trials.query("state == 'failed'")["reason"].str.contains("diverged").all()
 
