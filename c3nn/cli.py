@@ -1,6 +1,10 @@
 """The `c3nn` command. Each command imports what it needs, so that `--help` answers at once."""
 
+import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import prod
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,6 +25,7 @@ GROUPS = (
     "Which maps share a simulation: a file with a label for each map, or N for consecutive runs "
     "of N."
 )
+FEW_PIXELS = 2**19  # which take less time than loading numba
 EACH = "Give it once for all classes, or once for each."
 Key = Annotated[
     str | None, typer.Option(help="The array, dataset or extension, where a file has several.")
@@ -125,7 +130,8 @@ def fit(
         for label, path in enumerate(classes)
     )
 
-    from c3nn import analysis
+    with _loading():
+        from c3nn import analysis
 
     analysis.analyse(first, second, out, settings, further=further, overwrite=overwrite)
     _announce(out)
@@ -180,7 +186,8 @@ def infer(
         parameters, mapset, [*map(str.strip, columns.split(","))] if columns else None
     )
 
-    from c3nn import analysis
+    with _loading():
+        from c3nn import analysis
 
     analysis.infer(mapset, table, out, settings, grouped=bool(groups), overwrite=overwrite)
     _announce(out)
@@ -209,11 +216,13 @@ def predict(
     ] = None,
 ) -> None:
     """Print CSV with a row a map: its class or its parameters, and how typical it is."""
-    from c3nn.learn.csv_files import print_table
-    from c3nn.learn.posterior.getdist_files import write_chains
-    from c3nn.learn.predictor import Predictor
-    from c3nn.maps.readers import read_maps
-    from c3nn.maps.tiles import Tiles, tiled
+    with _loading():
+        from c3nn.core import devices
+        from c3nn.learn.csv_files import print_table
+        from c3nn.learn.posterior.getdist_files import write_chains
+        from c3nn.learn.predictor import Predictor
+        from c3nn.maps.readers import read_maps
+        from c3nn.maps.tiles import Tiles, tiled
 
     predictor = Predictor.load(model)
     if (combine or samples) and not predictor.posterior:
@@ -229,6 +238,7 @@ def predict(
         dimensions=dimensions or predictor.window.dimensions,
         box_size=box_size,
     )
+    devices.COMPILED = prod(mapset.maps.shape) > FEW_PIXELS
     pieces = tiled(mapset.maps, predictor.window, mapset.label)
     answers = predictor.answer(pieces, mapset.label, mapset.pixel_size)
     if posterior := predictor.posterior:
@@ -253,6 +263,17 @@ def init(folder: Annotated[Path, typer.Argument(help="A new or empty folder.")])
 
     project.init(folder)
     print(f"Now run, in {folder}: snakemake --cores all all --config scale=smoke")
+
+
+@contextmanager
+def _loading() -> Iterator[None]:
+    """Libraries make a million lasting objects, which the collector would search for a second."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _for_each(classes: int, values: list[str] | None, option: str) -> list[Any]:

@@ -65,6 +65,8 @@ def kill_at(monkeypatch, owner, name, call):
 def c3nn(*arguments):
     """Run the command. Gives its message on failure, or None."""
     with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as stop:
+        patch.setattr("c3nn.core.devices.COMPILED", True)  # to undo what the command sets
+        patch.setattr("gc.freeze", lambda: None)
         patch.setattr(sys, "argv", ["c3nn", *map(str, arguments)])
         cli.main()
     return stop.value.code or None

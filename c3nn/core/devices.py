@@ -2,6 +2,14 @@
 
 import torch
 
+# Whether a CPU runs numba's loops. A process that measures a map or two is done sooner without.
+COMPILED = True
+
+
+def compiles(tensor: torch.Tensor) -> bool:
+    """Whether `tensor` goes through numba's loops, and not torch's."""
+    return COMPILED and tensor.is_cpu
+
 
 def best_device() -> torch.device:
     """A CUDA GPU if there is one, else the CPU."""

@@ -1,5 +1,6 @@
 """Moments and moment maps (Eqs. 1 to 3) of any maps under any weights."""
 
+from importlib import import_module
 from math import prod
 from typing import Any, Literal, get_args
 
@@ -8,7 +9,8 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from c3nn.core import numba_loops, torch_loops
+from c3nn.core import torch_loops
+from c3nn.core.devices import compiles
 from c3nn.core.engine import Engine
 from c3nn.core.grid import make_grid
 from c3nn.core.plan import make_plan
@@ -17,8 +19,6 @@ from c3nn.errors import InputError
 from c3nn.limits import check_fit, check_model
 
 Padding = Literal["zero", "valid", "periodic"]
-
-DEVICE_LOOPS = {"cpu": numba_loops}  # every other device runs `torch_loops`
 
 
 @full_precision()
@@ -225,7 +225,7 @@ class _Moments(torch.autograd.Function):
 
 
 def _loops(tensor: Tensor) -> Any:
-    return DEVICE_LOOPS.get(tensor.device.type, torch_loops)
+    return import_module("c3nn.core.numba_loops") if compiles(tensor) else torch_loops
 
 
 def _profile(maps: Tensor) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What every script does around its stage. It runs in escnn's environment too, on Python 3.11."""
 
+import gc
 import logging
 import os
 import sys
@@ -15,6 +16,7 @@ from c3nn.errors import InputError
 @contextmanager
 def job(snakemake: Any) -> Iterator[None]:
     """Choose the job's device, and send all output to its log. A failure's cause is shown too."""
+    gc.freeze()  # the libraries' objects, which the collector would search again at every exit
     terminal = os.fdopen(os.dup(2), "w")
     # Descriptors, not sys.stdout, since compiled libraries print too.
     with Path(snakemake.log[0]).open("w") as file:

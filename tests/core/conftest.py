@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from c3nn.core import functional
+from c3nn.core import devices
 
 
 @pytest.fixture(scope="module", params=["cpu", "cpu with the GPU's loops", "cuda"])
@@ -11,5 +11,5 @@ def device(request):
         pytest.skip("no GPU")
     with pytest.MonkeyPatch.context() as patch:
         if request.param != "cpu":
-            patch.setattr(functional, "DEVICE_LOOPS", {})
+            patch.setattr(devices, "COMPILED", False)
         yield request.param.split()[0]

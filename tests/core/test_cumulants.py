@@ -6,8 +6,9 @@ import torch
 from scipy import ndimage, stats
 
 from c3nn.core.band_powers import Modes, band_powers
+from c3nn.core.compiled_sums import compiled_sums
 from c3nn.core.cumulants import plane_cumulants, standard_cumulants, symmetric
-from c3nn.core.pixel_sums import compiled_sums, tensor_sums
+from c3nn.core.pixel_sums import tensor_sums
 from c3nn.core.pyramid import band_kernels, pixel_weights, pyramid
 
 RNG = np.random.default_rng(0)

@@ -19,7 +19,8 @@ from c3nn.core.cumulants import (
     standard_cumulants,
     symmetric,
 )
-from c3nn.core.pixel_sums import PixelSums, compiled_sums, tensor_sums
+from c3nn.core.devices import compiles
+from c3nn.core.pixel_sums import PixelSums, tensor_sums
 from c3nn.core.precision import full_precision
 from c3nn.core.pyramid import pixel_weights, pyramid
 from c3nn.core.threads import side_by_side
@@ -114,7 +115,9 @@ class Features:
             powers / seen.flatten(1).mean(dim=1).clamp(min=1e-9).view(-1, 1, 1, 1),
         ]
         weights = self._whole if maps.is_cpu and seen.all() else pixel_weights(seen, basis.depths)
-        sums = compiled_sums if maps.is_cpu else tensor_sums
+        sums = tensor_sums
+        if compiles(maps):
+            from c3nn.core.compiled_sums import compiled_sums as sums
         levels = zip(basis.levels, pyramid(maps, weights, basis.depths), strict=True)
         for level, (planes, count) in levels:
             for each in sums(planes, level.single, level.leading, self.order, FOURTH_PLANES):
