@@ -94,5 +94,10 @@ if __name__ == "__main__":
     else:
         the_pass()
         with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:  # each has its own peak memory
-            for case in ((2000, 2, 64, 64), (20000, 2, 64, 64), (1000, 13, 256, 256)):
+            for case in (
+                (2000, 2, 64, 64),
+                (20000, 2, 64, 64),
+                (1000, 13, 256, 256),
+                (12, 1, 256, 256, 256),
+            ):
                 pool.submit(whole_fit, *case).result()

@@ -39,6 +39,15 @@ def ladder(config: Config, name: str) -> dict[str, Any]:
     return rival(config, name) | {"resamples": config.experiments[name].resamples}
 
 
+def ladder_twin(config: Config, name: str) -> str:
+    """The first experiment whose ladder is the same: tuning the paper's filter changes none."""
+
+    def key(own: str) -> tuple:
+        return config.experiments[own].classes, labels(config, own), ladder(config, own)
+
+    return next(other for other in config.experiments if key(other) == key(name))
+
+
 def labels(config: Config, name: str) -> list[str]:
     return list(config.experiments[name].labels or config.experiments[name].classes)
 

@@ -12,7 +12,7 @@ def timings(experiment):
     own = [f"{BENCHMARKS}/tune/{experiment}/{worker}.tsv" for worker in workers(experiment)]
     return {
         CONFIG.experiments[experiment].trainer: [*own, f"{BENCHMARKS}/train/{experiment}.tsv"],
-        "ladder": [f"{BENCHMARKS}/ladder/{experiment}.tsv"],
+        "ladder": [f"{BENCHMARKS}/ladder/{needs.ladder_twin(CONFIG, experiment)}.tsv"],
         **{each: [f"{BENCHMARKS}/rival/{experiment}/{each}.tsv"] for each in rivals(experiment)},
     }
 

@@ -85,13 +85,23 @@ rule train:
         "../scripts/train.py"
 
 
+LADDER = [
+    f"{EXPERIMENT}/ladder/{file}"
+    for file in ("findings.json", "steps.csv", "model.json", "model.safetensors")
+]
+
+
+def twin_ladder(wildcards):
+    twin = needs.ladder_twin(CONFIG, wildcards.experiment)
+    return [] if twin == wildcards.experiment else expand(LADDER, experiment=twin)
+
+
 rule ladder:
     input:
         unpack(stores),
+        twin=twin_ladder,
     output:
-        f"{EXPERIMENT}/ladder/findings.json",
-        f"{EXPERIMENT}/ladder/steps.csv",
-        multiext(f"{EXPERIMENT}/ladder/model", ".json", ".safetensors"),
+        LADDER,
     log:
         f"{LOGS}/ladder/{{experiment}}.log",
     benchmark:

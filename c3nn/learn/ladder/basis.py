@@ -6,7 +6,7 @@ stand far above it is left out.
 """
 
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, starmap
 from math import comb, prod
 
 import numpy as np
@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from c3nn.core.band_powers import Modes, band_powers
-from c3nn.core.pyramid import BLURS, Planes, pixel_weights, pyramid, smoothings, usable, width
+from c3nn.core.pyramid import BLURS, pixel_weights, pyramid, smoothings, usable, width
 from c3nn.learn.settings import Architecture
 
 # Rounding that differs between classes then moves a power by less than 10⁴ modes can measure.
@@ -125,12 +125,12 @@ def find_basis(
 
     depths = _depths(seen, model.size)
     weights = pixel_weights(seen, depths)
+    # One pyramid at a time, since each is several times its maps.
+    covariances = [[*starmap(_covariance, pyramid(x, weights, depths))] for x in (maps, noise)]
     levels = [
-        _level(signal, rounded, plain, components)
-        for signal, rounded in zip(
-            *(pyramid(x, weights, depths) for x in (maps, noise)), strict=True
-        )
+        _level(own, rounded, plain, components) for own, rounded in zip(*covariances, strict=True)
     ]
+
     spectral = _at_most(SPECTRUM_CHANNELS, components)
     amplitudes = [modes.amplitudes(mixed(spectral, each)) for each in (maps, noise)]
     ring = rings(modes)
@@ -192,8 +192,7 @@ def _depths(seen: Tensor, size: int) -> list[int]:
     return depths
 
 
-def _level(planes: Planes, noise: Planes, plain: Tensor, components: Tensor) -> Level:
-    signal, rounding = _covariance(*planes), _covariance(*noise)
+def _level(signal: Tensor, rounding: Tensor, plain: Tensor, components: Tensor) -> Level:
     bands = torch.eye(len(signal) // len(plain)).double()
     chosen = bands.kron(_at_most(TENSOR_CHANNELS, components).contiguous())
     leading = whitening(chosen @ signal @ chosen.T, chosen @ rounding @ chosen.T) @ chosen

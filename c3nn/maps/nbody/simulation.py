@@ -20,6 +20,7 @@ from c3nn.maps.nbody.skewness import RADII, box_skewness, perturbative_skewness
 from c3nn.maps.spectra import matter_power
 
 FINER = 4  # a slab's cells along a side, for each particle
+OFFSETS = 4  # at which a calibration cuts its slabs, or their long waves would scatter by 2%
 BAND_WIDTH, BAND_FLOOR = 0.12, 16  # bands are 12% wide, and at least two wavenumbers
 
 type Prepared = Mapping[str, np.ndarray]
@@ -120,9 +121,9 @@ class Simulation(Gravity):
         times, snapshots = box.times(self.cosmology), len(box.snapshot_distances)
         return self.run(box.side, white, linear, times, snapshots, observe)
 
-    def _slabs(self, positions: Any) -> np.ndarray:
+    def _slabs(self, positions: Any, count: int = SLABS) -> np.ndarray:
         """The slabs' transforms. A slab's mean is not seen, as a sky's is not."""
-        spectra = fft.rfft2(particle_mesh.slab_contrasts(positions, SLABS, FINER * self.particles))
+        spectra = fft.rfft2(particle_mesh.slab_contrasts(positions, count, FINER * self.particles))
         spectra[:, 0, 0] = 0
         return spectra
 
@@ -132,7 +133,10 @@ class Simulation(Gravity):
         unit = box.side**2 * box.thickness / cells**4 / cloud_window(cells) ** 2
 
         def observe(positions: Any) -> tuple[np.ndarray, Any]:
-            return unit * np.mean(abs(self._slabs(positions)) ** 2, axis=0), positions
+            thin = self._slabs(positions, OFFSETS * SLABS)
+            thin = thin.reshape(3, -1, *thin.shape[1:])
+            slabs = sum(np.roll(thin, offset, axis=1) for offset in range(OFFSETS)) / OFFSETS
+            return unit * np.mean(abs(slabs) ** 2, axis=(0, 1)), positions
 
         powers, positions = zip(*self._run(box, white, linear, observe), strict=True)
         contrast = particle_mesh.box_contrast(positions[-1], self.particles)
