@@ -23,7 +23,7 @@ REVISIONS = {
     "report_scale": 2,
     "rival": 1,
     "baselines": 2,
-    "infer": 1,
+    "infer": 2,
     "inference_rival": 1,
     "inference": 1,
     "snapshot": 1,

@@ -1,5 +1,6 @@
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +16,7 @@ DOCS = Path(__file__).parents[2] / "docs"
         ("python.md", "model/model.json"),
         ("tutorial.md", "predictions.csv"),
         ("inference.md", "chain.txt"),
+        ("boxes.md", "which_order/report.html"),
     ],
 )
 def test_the_pages_code_runs(page, last_output, tmp_path, monkeypatch):
@@ -28,3 +30,8 @@ def test_the_pages_code_runs(page, last_output, tmp_path, monkeypatch):
         else:
             subprocess.run(code, shell=True, check=True)
     assert (tmp_path / last_output).stat().st_size > 0
+
+
+def test_the_reference_is_that_of_the_docstrings():
+    written = runpy.run_path(DOCS / "write_reference.py")["reference"]()
+    assert (DOCS / "reference.md").read_text(encoding="utf-8") == written, "run write_reference.py"

@@ -30,7 +30,7 @@ from c3nn.maps import stages
 from c3nn.maps.mapset import MapSet
 from c3nn.maps.parameters import ParameterTable
 from c3nn.maps.settings import Catalog, Recipe
-from c3nn.pipeline import baselines, inference, snapshot, validation
+from c3nn.pipeline import baselines, comparisons, inference, snapshot, validation
 from c3nn.report import writing
 from c3nn.revisions import REVISIONS
 
@@ -41,7 +41,7 @@ CHAINS = [
     ["prepare", "make_skies", "observe", "index", "validation"],
     ["ladder", "tune", "train", "regularize", "interpret", "report_experiment", "figure8"],
 ]
-CHAINS[1] += ["orders", "report_scale", "rival", "baselines", "snapshot"]
+CHAINS[1] += ["orders", "report_scale", "comparisons", "rival", "baselines", "snapshot"]
 CHAINS += [["infer", "inference_rival", "inference"]]
 
 
@@ -79,7 +79,17 @@ def run_stages(folder):
     tiny = {"particles": 16, "side": 16, "pixel_arcmin": 72, "simulations": 2, "patches": 3}
     boxes = Recipe(**dict(recipe) | {"source": {"kind": "nbody", "cosmology": "plain", **tiny}})
     stages.prepare(boxes, folder / "boxes/prepared.npz")
+    cubes = {
+        "kind": "nbody_boxes",
+        "cosmology": "plain",
+        "particles": 16,
+        "side": 8,
+        "simulations": 1,
+    }
+    cubes = Recipe(**dict(recipe) | {"source": cubes | {"galaxies": [{"bias": 2, "density": 0.1}]}})
+    stages.prepare(cubes, folder / "cubes/prepared.npz")
     yield "prepare"
+    stages.make_skies(cubes, folder / "cubes/prepared.npz", 0, folder / "cubes/skies_0.npz")
     stages.make_skies(boxes, folder / "boxes/prepared.npz", 0, folder / "boxes/skies_0.npz")
     stages.make_skies(recipe, prepared, 0, folder / "skies.npz")
     yield "make_skies"
@@ -116,6 +126,8 @@ def run_stages(folder):
     ):
         write([run], folder)
         yield stage
+    comparisons.write(folder, {"toy": "toy"}, {"toy": settings.model_dump()})
+    yield "comparisons"
     rivals = [
         method for method in METHODS if method.endswith("point")
     ]  # the others amplify rounding

@@ -23,12 +23,12 @@ _AT_ONCE = 4  # maps whose spectra stay in cache
 
 def two_point(sample: Sample, settings: Settings) -> np.ndarray:
     """The correlation function of every pair of channels, as far as the filter reaches."""
-    return _regress(sample, lambda maps: binned_correlations(maps, settings.model.size - 1))
+    return regress(sample, lambda maps: binned_correlations(maps, settings.model.size - 1))
 
 
 def one_point(sample: Sample, settings: Settings) -> np.ndarray:
     """Each channel's moments at a few smoothings, to the model's order."""
-    return _regress(sample, lambda maps: smoothed_moments(maps, settings.model.order))
+    return regress(sample, lambda maps: smoothed_moments(maps, settings.model.order))
 
 
 def power_spectrum(sample: Sample, settings: Settings) -> np.ndarray:
@@ -46,7 +46,7 @@ def power_spectrum(sample: Sample, settings: Settings) -> np.ndarray:
         crosses = powers[..., first, second] / (autos[..., first] * autos[..., second]).sqrt()
         return torch.cat([autos.log(), crosses], dim=2)
 
-    return _regress(sample, summarise)
+    return regress(sample, summarise)
 
 
 def binned_correlations(maps: Tensor, reach: int) -> Tensor:
@@ -96,7 +96,7 @@ def _lengths(axes: list[Tensor]) -> Tensor:
     return reduce(torch.hypot, torch.meshgrid(axes, indexing="ij"))
 
 
-def _regress(sample: Sample, summarise: Measure) -> np.ndarray:
+def regress(sample: Sample, summarise: Measure) -> np.ndarray:
     """Ridge regression, logistic for classes, at the strength that validates best."""
     unit = sample.channel_products().diagonal().sqrt().float()
     unit = unit.view(-1, *[1] * sample.window.dimensions)
