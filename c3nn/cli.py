@@ -25,7 +25,7 @@ GROUPS = (
     "Which maps share a simulation: a file with a label for each map, or N for consecutive runs "
     "of N."
 )
-FEW_PIXELS = 2**19  # which take less time than loading numba
+FEW_PIXELS = 2**19  # in a map or two, which take less time than loading numba
 EACH = "Give it once for all classes, or once for each."
 Key = Annotated[
     str | None, typer.Option(help="The array, dataset or extension, where a file has several.")
@@ -238,7 +238,7 @@ def predict(
         dimensions=dimensions or predictor.window.dimensions,
         box_size=box_size,
     )
-    devices.COMPILED = prod(mapset.maps.shape) > FEW_PIXELS
+    devices.COMPILED = len(mapset.groups) > 2 or prod(mapset.maps.shape) > FEW_PIXELS
     pieces = tiled(mapset.maps, predictor.window, mapset.label)
     answers = predictor.answer(pieces, mapset.label, mapset.pixel_size)
     if posterior := predictor.posterior:

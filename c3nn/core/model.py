@@ -125,15 +125,17 @@ class C3NN(nn.Module):
 
 
 def joint_moments(models: Sequence[C3NN], maps: Tensor) -> Tensor:
-    """The flattened `moments` of `models` of one padding, side by side, from shared transforms."""
-    weights, padding = [model.filter() for model in models], models[0].padding
-    sizes, order = {each.shape[-1] for each in weights}, max(model.order for model in models)
-    if (padding == "valid" and len(sizes) > 1) or sum(map(len, weights)) > MAX_FILTERS:
-        halves = models[: len(models) // 2], models[len(models) // 2 :]
-        return torch.cat([joint_moments(half, maps) for half in halves], dim=1)
-    margins = [[(max(sizes) - each.shape[-1]) // 2] * 2 * (maps.ndim - 2) for each in weights]
-    joint = moments(
-        maps, torch.cat([*map(pad, weights, margins, strict=True)]), order, padding, mirrored=True
-    )
-    parts = zip(models, joint.split([*map(len, weights)], dim=1), strict=True)
-    return torch.cat([own[..., : model.order].flatten(1) for model, own in parts], dim=1)
+    """The flattened `moments` of `models`, side by side. Those of one order share transforms."""
+    teams: dict[tuple, list[C3NN]] = {}
+    for model in models:
+        size = model.filter.basis.shape[1] if model.padding == "valid" else None
+        teams.setdefault((model.order, model.padding, size), []).append(model)
+    found = {}
+    for (order, padding, _), team in teams.items():
+        weights = [model.filter() for model in team]
+        size = max(each.shape[-1] for each in weights)
+        padded = [pad(w, [(size - w.shape[-1]) // 2] * 2 * (maps.ndim - 2)) for w in weights]
+        parts = torch.cat(padded).split(MAX_FILTERS)
+        joint = torch.cat([moments(maps, w, order, padding, mirrored=True) for w in parts], dim=1)
+        found |= dict(zip(team, joint.split([*map(len, weights)], dim=1), strict=True))
+    return torch.cat([found[model].flatten(1) for model in models], dim=1)

@@ -1,6 +1,7 @@
 """Pictures of maps, of filters, and of configurations drawn on their filter."""
 
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
 import matplotlib as mpl
@@ -193,9 +194,9 @@ def _draw_shape(axes: Axes, kernel: np.ndarray, row: Any) -> None:
     placed = products(kernel, channels, layouts)
     layout, *first = np.unravel_index(placed.argmax(), placed.shape)
     pixels = layouts[layout] + first - size // 2
-    # A shape in a box is seen along the axis in which it is thinnest.
-    shown = np.sort(np.argsort(np.ptp(pixels, axis=0), kind="stable")[-2:])
-    points = pixels[:, shown] @ [1j, 1]
+    # A shape in a box is seen along the axis from which it looks largest.
+    views = [pixels[:, pair] for pair in combinations(range(pixels.shape[1]), 2)]
+    points = max(views, key=lambda view: np.linalg.det(np.cov(view.T) + 0.01 * np.eye(2))) @ [1j, 1]
     _weights_image(axes, np.sqrt(central_sheets(kernel[None])[0].sum(0)), "Greys").set_alpha(0.6)
     around = points[np.argsort(np.angle(points - points.mean()))]
     outline = np.append(around, around[0])

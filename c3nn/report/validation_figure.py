@@ -35,5 +35,5 @@ def plot_validation(table: pd.DataFrame) -> Plot:
                 logarithmic(axes)
                 axes.set_xticks(own["scale"].unique()[::2].round(-1))
         panels[0].set_title(wrapped(name, 30), loc="left")
-    legend(figure, [(Line2D([], [], color=c), f"Bins {pair}") for pair, c in colours.items()], 10)
+    legend(figure, [(Line2D([], [], color=c), f"Bins {pair}") for pair, c in colours.items()], 8)
     return headed(figure, f"Bars are standard errors. Maps: {'; '.join(table['source'].unique())}")

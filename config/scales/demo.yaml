@@ -10,7 +10,7 @@ defaults:
   nbody_boxes: {particles: 64, side: 32, box_size: 256, simulations: 80, simulations_per_shard: 40}
   lightcone_design: {nside: 256, skies: 128, skies_per_shard: 8}
   experiment:
-    trials: 6
+    trials: 4
     epochs: 6
     # Smaller batches give these fewer maps half the paper's number of steps in an epoch.
     batch_size: 64

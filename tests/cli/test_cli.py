@@ -114,3 +114,12 @@ def test_nbody_slabs_differ_from_their_phase_randomised_copies(outside_data, tmp
     assert summary["accuracy"]["test"] >= 0.93
     assert summary["activations"][0]["order"] > 2
     assert next(entry["order"] for entry in summary["orders"] if entry["adds"]) == 3
+
+
+def test_one_map_gets_the_same_answer_without_numba(folder, tmp_path):
+    np.save(tmp_path / "one.npy", np.load(stacks(folder)[0])[0])
+    arguments = ["c3nn", "predict", str(folder / "out"), str(tmp_path / "one.npy")]
+    program = f"import sys; sys.argv = {arguments}; sys.modules['numba'] = None; import c3nn.cli"
+    printed = subprocess.check_output([sys.executable, "-c", program + "; c3nn.cli.main()"])
+    found = pd.read_csv(io.BytesIO(printed))["c1_2"]
+    np.testing.assert_allclose(found, Run(folder / "out").moments["c1_2"][:1], rtol=1e-4)

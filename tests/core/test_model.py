@@ -4,6 +4,7 @@ import torch
 
 import c3nn
 from c3nn.core.filter import ring_basis
+from c3nn.core.model import joint_moments
 
 
 def seeded(seed=0):
@@ -62,3 +63,12 @@ def test_training_follows_inference_mode():
     logits = network(maps.requires_grad_())
     logits[0].backward()
     torch.testing.assert_close(logits, expected, rtol=0, atol=1e-3)
+
+
+@pytest.mark.parametrize("padding", ["zero", "valid", "periodic"])
+def test_joint_moments_are_each_models_own(padding):
+    maps = torch.randn(3, 2, 14, 17, generator=torch.Generator().manual_seed(0)).double()
+    shapes = [(2, 3, 3), (40, 7, 2), (1, 5, 3), (30, 7, 2)]
+    models = [c3nn.C3NN(2, *shape, padding=padding) for shape in shapes]
+    alone = torch.cat([model.moments(maps).flatten(1) for model in models], dim=1)
+    torch.testing.assert_close(joint_moments(models, maps), alone)

@@ -198,7 +198,7 @@ def with_map_3(value):
         (IMAGES.astype(complex), "holds values of type complex"),
         (IMAGES[:0], "holds no maps"),
         (np.arange(100), r"has the shape \(100,\)"),
-        (MAPS[None], r"has the shape \(1, 12"),
+        (MAPS[None], r"the shape \(1, 12"),
         (MAPS.transpose(0, 2, 3, 1), ".*seems to end in channels"),
     ],
 )
