@@ -130,7 +130,7 @@ def joint_moments(models: Sequence[C3NN], maps: Tensor) -> Tensor:
     for model in models:
         size = model.filter.basis.shape[1] if model.padding == "valid" else None
         teams.setdefault((model.order, model.padding, size), []).append(model)
-    found = {}
+    found: dict[C3NN, Tensor] = {}
     for (order, padding, _), team in teams.items():
         weights = [model.filter() for model in team]
         size = max(each.shape[-1] for each in weights)

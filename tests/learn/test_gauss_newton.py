@@ -87,13 +87,13 @@ def test_it_finds_a_planted_separation(run):
 
 
 def test_a_start_keeps_each_filters_largest_weights_in_a_faint_halo():
-    basis = ring_basis(5)
+    basis = ring_basis(5).reshape(3, -1)
     two, three = cores_in_halos(THETA, basis, order=4)
     for start, count in ((two, 2), (three, 3)):
         least = np.sort(THETA.reshape(2, -1))[:, -count, None, None]
         np.testing.assert_array_equal(start > 1, least <= THETA)
         halo = np.tensordot(start % 1, basis, 1)
-        np.testing.assert_allclose(halo.sum(axis=(1, 2, 3)), HALO)
+        np.testing.assert_allclose(halo.sum(axis=(1, 2)), HALO)
     assert len(cores_in_halos(THETA, basis, order=1)) == 1
 
 
