@@ -1,4 +1,4 @@
-"""Moments and their derivatives, a chunk of maps at a time, in the plan's scaled units.
+"""Moments, a chunk of maps at a time, in the plan's scaled units.
 
 The power sums p_l of Eq. 2 (`recursion`) are correlations, done by FFT. Since
 ∂Cⁿ/∂p_l = (−1)ˡ⁻¹ Cⁿ⁻ˡ / l, the derivatives are correlations between planes that are then at hand:
@@ -6,14 +6,13 @@ The power sums p_l of Eq. 2 (`recursion`) are correlations, done by FFT. Since
     ∂cⁿ/∂w[k,a] = Σ_{l=1…n} (−w[k,a])ˡ⁻¹ ⟨Cⁿ⁻ˡ(x) S[k,x+a]ˡ⟩,
     ∂cⁿ/∂S[k,y] = Σ_{l=1…n} (−S[k,y])ˡ⁻¹ Σ_a w[k,a]ˡ Cⁿ⁻ˡ(y−a) / pixels.
 
-So there is no tape. Either each map's Jacobian comes with the forward
-one, or `pull_back` makes the planes again, from the maps' spectra where there was room to keep
-those. The terms with C⁰, the only ones that hold the top
-power, are plain sums and need no transform.
+So there is no tape. Either each map's `jacobian` comes with the forward pass, or `pull_back` makes
+the planes again. The terms with C⁰, the only ones that hold the top power, are plain sums and need
+no transform.
 """
 
 import math
-from functools import cached_property, reduce
+from functools import cached_property
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -23,7 +22,7 @@ from torch import Tensor
 
 from c3nn.core.grid import Grid, along_axes, contracted
 from c3nn.core.plan import Plan
-from c3nn.core.torch_loops import Taps, pairs_of
+from c3nn.core.torch_loops import Taps
 
 Planes = Any  # an array of the kind that the loops keep
 
@@ -72,12 +71,12 @@ class Engine:
         self._is_rest, self._weights = (
             each[:, :, *corner].flatten(1) for each in (is_rest, weights)
         )
-        self._rest = self._weights * self._is_rest
-        self._kept: dict[int, Powers] = {}  # by a chunk's first map
+        self.rest = self._weights * self._is_rest
+        self.kept: dict[int, Powers] = {}  # by a chunk's first map
 
     def moment_maps(self, maps: Tensor) -> Tensor:
         """C¹ … Cᴸ on the centres, (D, A, L, *sides)."""
-        planes = torch.as_tensor(self._expand(self._powers(maps), slopes=False)[0])
+        planes = torch.as_tensor(self.expand(self.powers(maps), slopes=False)[0])
         return planes[:, :, :, *(axis.centres for axis in self.grid.axes)].movedim(0, 2)
 
     def moments(self, maps: Tensor, *, keep: bool = False) -> Tensor:
@@ -89,132 +88,45 @@ class Engine:
 
         def reduced(start: int) -> tuple[Tensor, Tensor]:
             number = start // self.chunk
-            powers = self._powers(
+            powers = self.powers(
                 maps[start:][: self.chunk], room[number] if number < chunks else None
             )
             if number < chunks:
-                self._kept[start] = powers
-            return self._expand(powers, slopes=False)[1], powers.bands
+                self.kept[start] = powers
+            return self.expand(powers, slopes=False)[1], powers.bands
 
         def work(starts: range) -> Tensor:
-            return self._means(*map(torch.cat, zip(*map(reduced, starts), strict=True)))
+            return self.means(*map(torch.cat, zip(*map(reduced, starts), strict=True)))
 
-        return torch.cat(self.loops.run(work, self._tasks(len(maps), self.task)))
+        return torch.cat(self.loops.run(work, self.tasks(len(maps), self.task)))
 
-    def linearised(self, maps: Tensor) -> tuple[Tensor, Tensor]:
-        """For one task, the moments and pixels × their Jacobian (D, A, N, cells), if mirrored."""
-
-        def reduced(chunk: Tensor) -> tuple[Tensor, ...]:
-            powers = self._powers(chunk)
-            planes, totals, by_tap = self._expand(powers, slopes=True)
-            if not self.transformed:
-                return totals, powers.bands, by_tap, totals
-            moments = self.loops.transform(planes, self.grid.reach)
-            return totals, powers.bands, by_tap, self._correlate(moments, powers.spectra)
-
-        parts = zip(*map(reduced, maps.split(self.chunk)), strict=True)
-        totals, bands, by_tap, correlations = map(torch.cat, parts)
-        factors = self._factors.to(self.units)
-        jacobian = self._windows(bands)[:, None].to(factors) * factors
-        if self.transformed:
-            by_power = correlations.flatten(3).split([*range(self.order - 1, 0, -1)], dim=2)
-            for j, terms in enumerate(by_power):
-                jacobian[:, :, j + 1 :].addcmul_(terms, factors[:, j, None])
-        if by_tap.numel():
-            shares = (by_tap * self.tap_shares[:, None]).to(jacobian)
-            jacobian.scatter_add_(3, self.tap_cells[:, None].expand_as(shares), shares)
-        return self._means(totals, bands), jacobian
-
-    def pull_back(
-        self, maps: Tensor, upstream: Tensor, by_maps: bool, by_weights: bool
-    ) -> tuple[Tensor | None, Tensor | None]:
-        """The gradients of Σ `upstream` (D, A, N) × moments: by the `maps`, and (A, cells).
-
-        They are the module's sums, with G_l = Σ_n upstream_n Cⁿ⁻ˡ in place of Cⁿ⁻ˡ.
-        """
-        grid, loops = self.grid, self.loops
-        # Each filter's G is made of order 1, to stay in float32's range.
-        sizes = upstream.abs().amax(dim=(0, 2)).clamp(min=1e-300)
-        upstream, shares = upstream / sizes[:, None], sizes / sizes.max()
-        gradient = loops.empty_like(maps[: len(maps) * by_maps], self.units)
-        if by_maps:
-            gains = (sizes.max() / grid.pixels / self.units).to(self.units)
-            spread = shares.to(gains).view(-1, *[1] * len(grid.axes))
-            backwards = [
-                (each.conj().transpose(0, 1) * spread).contiguous() for each in self.spectra
-            ]
-            raised = self._rest[:, None].expand(-1, self.order, -1).cumprod(dim=1)
-            edges = self._in_bands(raised * shares[:, None, None]).transpose(0, 1).to(gains)
-
-        def work(starts: range) -> Tensor | None:
-            bands, by_tap, crossed = [], [], None
-            for start in starts:
-                rows = slice(start, start + self.chunk)
-                powers = self._kept.pop(start, None) or self._powers(maps[rows])
-                planes, tap_slopes, tapped = loops.expand_back(
-                    self._power_sums(powers),
-                    powers.first,
-                    self.taps,
-                    grid,
-                    upstream[rows],
-                    shares if by_maps else None,
-                )
-                bands.append(powers.bands)
-                by_tap.append(tap_slopes)
-                adjoints = loops.transform(planes, grid.reach) if self.transformed else None
-                if by_weights and self.transformed:
-                    crossed = loops.add_cross(crossed, adjoints, powers.spectra, grid.mirrored)
-                if by_maps:
-                    if self.transformed:
-                        planes = loops.transform_back(
-                            loops.mix(backwards, adjoints), maps.shape[2:]
-                        )
-                    flat = (upstream[rows].to(edges).permute(2, 0, 1) @ edges).transpose(0, 1)
-                    loops.lower_powers(
-                        maps[rows], self.units, grid, planes, flat, tapped, gains, gradient[rows]
-                    )
-            seeds = upstream[starts.start : starts.stop]
-            return (
-                self._by_cell(seeds, torch.cat(bands), torch.cat(by_tap), crossed)
-                if by_weights
-                else None
-            )
-
-        # Each task ends by taking its cross spectra to the lags, so tasks are few.
-        step = max(
-            self.task, min(len(maps) // loops.CHUNKS, loops.MOST_MAPS), min(len(maps) // 2, 4)
-        )
-        by_cell = loops.run(work, self._tasks(len(maps), step - step % self.chunk))
-        return (
-            gradient if by_maps else None,
-            sum(by_cell) * sizes[:, None] / grid.pixels if by_weights else None,
-        )
-
-    def _tasks(self, count: int, step: int) -> list[range]:
+    def tasks(self, count: int, step: int) -> list[range]:
         """The first map of each chunk, in runs of `step` maps."""
         return [
             range(first, min(first + step, count), self.chunk) for first in range(0, count, step)
         ]
 
-    def _powers(self, maps: Tensor, room: Planes = None) -> Powers:
-        """`room` is where the spectra go."""
+    def powers(self, maps: Tensor, room: Planes = None) -> Powers:
+        """Of one chunk of `maps`. `room` is where their spectra go."""
         loops, wanted = self.loops, max(self.transformed, 1)
         planes, bands = loops.raise_powers(maps, self.units, self.grid, wanted, self.order)
         spectra = loops.transform(planes, maps.shape[2:], room) if self.transformed else None
         return Powers(loops.under_taps(planes[0], self.taps), bands.flatten(2), spectra)
 
-    def _power_sums(self, powers: Powers) -> Planes:
+    def power_sums(self, powers: Powers) -> Planes:
+        """p_1 … p_L of the weights that are no taps, (L, D, A, *grid)."""
         if self.transformed:
             mixed = self.loops.mix(self.spectra, powers.spectra)
             return self.loops.transform_back(mixed, self.grid.reach)
         wanted = self.planes if self.planes == self.order else 0  # every weight is a tap
         return self.units.new_zeros(wanted, len(powers.bands), self.filters, *self.grid.shape)
 
-    def _expand(self, powers: Powers, slopes: bool) -> tuple[Planes, Tensor, Tensor]:
-        sums = self._power_sums(powers)
+    def expand(self, powers: Powers, slopes: bool) -> tuple[Planes, Tensor, Tensor]:
+        """The moment maps, their totals and, if `slopes`, the totals' derivatives by the taps."""
+        sums = self.power_sums(powers)
         return self.loops.expand(sums, powers.first, self.taps, self.grid, self.order, slopes)
 
-    def _means(self, totals: Tensor, bands: Tensor) -> Tensor:
+    def means(self, totals: Tensor, bands: Tensor) -> Tensor:
         """Add the top power to cᴺ, and redo c¹: maps of zero mean leave it too little scatter."""
         totals[..., -1] += bands[:, -1] @ self._ends[:, 1].T
         totals[..., 0] = bands[:, 0] @ self._ends[:, 0].T
@@ -223,66 +135,26 @@ class Engine:
     @cached_property
     def _ends(self) -> Tensor:
         """What a band's sum of S adds to c¹, and its sum of the top power to cᴺ."""
-        top = self._factors[:, -1] * self._rest / self.order
-        return self._in_bands(torch.stack([self._weights, top], dim=1))
+        top = self.factors[:, -1] * self.rest / self.order
+        return self.in_bands(torch.stack([self._weights, top], dim=1))
 
-    def _in_bands(self, weights: Tensor) -> Tensor:
+    def in_bands(self, weights: Tensor) -> Tensor:
         """Σ_a `weights`[k,a] C⁰(y−a), one number in each band: (…, cells) to (…, K × bands)."""
         lags = (weights * self._images).unflatten(-1, (self.channels, *self.grid.lags))
         return along_axes([axis.seen.T for axis in self.grid.axes], lags).flatten(weights.ndim - 1)
 
-    def _windows(self, bands: Tensor) -> Tensor:
+    def windows(self, bands: Tensor) -> Tensor:
         """Σ_x S[k,x+a]ˡ over the centres: (…, K × bands) to (…, cells)."""
         seen = [axis.seen for axis in self.grid.axes]
         bands = bands.unflatten(-1, (self.channels, *(each.shape[1] for each in seen)))
         return contracted(seen, bands).flatten(0, len(seen) - 1).movedim(0, -1).flatten(-2)
 
-    def _correlate(self, moments: Planes, powers: Planes) -> Tensor:
-        """Σ_x Cᵐ(x) S[k,x+a]ˡ from their spectra, for each pair (m, l): (D, A, pairs, K, lags).
-
-        Only the even part matters, at a few lags: thin products replace each transform.
-        """
-        loops, (folded, *others) = self.loops, self._folded_to_lags
-        numbers = moments.shape[1] * len(pairs_of(len(powers))) * self.channels
-        step = max(loops.WORKING_SET // 2 // (numbers * math.prod(powers.shape[4:])), 1)
-        rows = range(folded.shape[1])
-        blocks = [slice(top, top + step) for top in rows[::step]]  # that fit in cache
-
-        def of_filter(a: int) -> Tensor:
-            terms = (
-                contracted(
-                    [folded[:, block], *others], loops.cross(moments, powers, a, rows[block])
-                )
-                for block in blocks
-            )
-            return reduce(Tensor.add_, terms).flatten(0, len(others)).movedim(0, -1)
-
-        return torch.stack([of_filter(a) for a in range(self.filters)], dim=1)
-
     @cached_property
-    def _folded_to_lags(self) -> list[Tensor]:
-        """For spectra that are summed over ±q along the first axis."""
-        first, *others = (axis.to_lags for axis in self.grid.axes)
-        folded = first[:, : first.shape[1] // 2 + 1].clone()
-        folded[:, [0, -1]] /= 2  # these two modes are their own negatives
-        return [folded, *others]
-
-    def _by_cell(self, seeds: Tensor, bands: Tensor, by_tap: Tensor, crossed: Planes) -> Tensor:
-        """One task's gradient by the weights, (A, cells), from its summed `crossed` spectra."""
-        correlations = self._windows(seeds.permute(2, 1, 0) @ bands.transpose(0, 1))
-        if self.transformed:
-            to_lags = [axis.to_lags for axis in self.grid.axes]
-            lags = contracted(to_lags, torch.as_tensor(crossed)).real.flatten(0, len(to_lags) - 1)
-            correlations[:-1] += lags.movedim(0, -1).flatten(2)
-        gradient = (correlations.transpose(0, 1) * self._factors).sum(dim=1)
-        return gradient.scatter_add_(1, self.tap_cells, by_tap.sum(dim=0) * self.tap_shares)
-
-    @cached_property
-    def _factors(self) -> Tensor:
+    def factors(self) -> Tensor:
         """(−w)ˡ⁻¹ for l = 1 … N, and 0 for the taps: (A, N, cells)."""
-        factors = [self._is_rest.to(self._rest)]
+        factors = [self._is_rest.to(self.rest)]
         for _ in range(1, self.order):
-            factors.append(-factors[-1] * self._rest)
+            factors.append(-factors[-1] * self.rest)
         return torch.stack(factors, dim=1)
 
     def _place_taps(self, weights: Tensor, is_tap: np.ndarray, cells: np.ndarray) -> None:

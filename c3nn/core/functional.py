@@ -1,5 +1,6 @@
 """Moments and moment maps (Eqs. 1 to 3) of any maps under any weights."""
 
+from functools import partial
 from importlib import import_module
 from math import prod
 from typing import Any, Literal, get_args
@@ -13,8 +14,10 @@ from c3nn.core import torch_loops
 from c3nn.core.devices import compiles
 from c3nn.core.engine import Engine
 from c3nn.core.grid import make_grid
+from c3nn.core.jacobian import linearised
 from c3nn.core.plan import make_plan
 from c3nn.core.precision import full_precision
+from c3nn.core.pull_back import pull_back
 from c3nn.errors import InputError
 from c3nn.limits import check_fit, check_model
 
@@ -63,7 +66,7 @@ def moments_and_slopes(
     maps, weights = _checked(maps, weights, order, padding)
     profile = _profile(maps)
     if not np.isnan(profile).any():
-        return _Problem(maps, weights, order, padding, profile, True).linearised(basis)
+        return _Problem(maps, weights, order, padding, profile, True).with_slopes(basis)
 
     (values, slopes), (tuples, tuple_slopes) = (
         moments_and_slopes(each, weights, basis, order, padding) for each in _unmasked(maps)
@@ -151,7 +154,7 @@ class _Problem:
     def _over_pixels(self, values: Tensor) -> Tensor:
         return values[..., *[None] * (self.maps.ndim - 2)]
 
-    def linearised(self, basis: Tensor) -> tuple[Tensor, Tensor]:
+    def with_slopes(self, basis: Tensor) -> tuple[Tensor, Tensor]:
         engine = self.engine(self.order - 1)
         by_pixel = basis.flatten(1).to(self.weights).T / self.grid.pixels
         by_cell = engine.cells[0].flatten().cpu()  # on a GPU, index_add sums in no fixed order
@@ -159,7 +162,7 @@ class _Problem:
         rings = rings.index_add_(0, by_cell, by_pixel.cpu()).to(by_pixel)
 
         def work(maps: Tensor) -> tuple[Tensor, Tensor]:
-            values, jacobian = engine.linearised(maps)
+            values, jacobian = linearised(engine, maps)
             return values, jacobian.double().unflatten(3, (-1, len(rings))) @ rings
 
         tasks = self.maps.detach().split(engine.task)
@@ -188,7 +191,9 @@ class _Moments(torch.autograd.Function):
         engine = problem.engine(problem.order - 1)
         ctx.cells, ctx.pixels, ctx.jacobians = engine.cells, problem.grid.pixels, ()
         if way_back == "jacobian":
-            results = engine.loops.run(engine.linearised, maps.detach().split(engine.task))
+            results = engine.loops.run(
+                partial(linearised, engine), maps.detach().split(engine.task)
+            )
             values, ctx.jacobians = zip(*results, strict=True)
             return torch.cat(values)
         ctx.problem, ctx.engine = problem, engine
@@ -220,7 +225,7 @@ class _Moments(torch.autograd.Function):
             by_cell = sum(_loops(upstream).run(product, chunks)) / ctx.pixels
         else:
             maps = ctx.saved_tensors[0].detach()
-            by_maps, by_cell = ctx.engine.pull_back(maps, upstream, *ctx.needs_input_grad[:2])
+            by_maps, by_cell = pull_back(ctx.engine, maps, upstream, *ctx.needs_input_grad[:2])
         return by_maps, None if by_cell is None else by_cell[:, ctx.cells], None, None
 
 

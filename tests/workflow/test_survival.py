@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from c3nn.learn.csv_files import read_table
+from workflow.projects import Project
 
 pytestmark = pytest.mark.slow
 
@@ -148,3 +149,27 @@ def test_cores_and_sharding_change_no_number(unbroken, tmp_path):
 
     assert [each.name for each in journals(project)] == [each.name for each in journals(unbroken)]
     assert project.numbers(EXPERIMENT) == unbroken.numbers(EXPERIMENT)
+
+
+@pytest.mark.skipif("C3NN_KILLS" not in os.environ, reason="takes long: set C3NN_KILLS")
+def test_one_run_of_the_other_rules_is_killed_again_and_again(tmp_path):
+    """N-body maps, galaxies, boxes, a copied ladder, comparisons, validation and inference."""
+    rows = ["galaxies", "box_w0", "w0_tuned_order"]
+    unbroken, project = (Project(tmp_path / name, only=rows) for name in ("unbroken", "killed"))
+    targets = ["all", "validation", "inference", "--rerun-incomplete"]
+    files = {"configfiles": [f"config/examples/{name}.yaml" for name in ("boxes", "galaxies")]}
+    jobs = unbroken.run(*targets, **files).count("Finished jobid")
+
+    random, kills = np.random.default_rng(0), int(os.environ["C3NN_KILLS"])
+    for finished in np.sort(random.integers(0, jobs - 6, kills)):
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        with project.start(*targets, **files, **quiet, start_new_session=True) as process:
+            timed = project.results / "benchmarks"
+            while process.poll() is None and len([*timed.rglob("*.tsv")]) < finished:
+                time.sleep(0.05)
+            time.sleep(random.uniform(0, 5))
+            os.killpg(process.pid, signal.SIGKILL)
+        assert process.returncode == -signal.SIGKILL
+        project.run("--unlock", **files)
+    project.run(*targets, **files)
+    assert project.files() == unbroken.files()
