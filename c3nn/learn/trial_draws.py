@@ -22,8 +22,11 @@ def draw(settings: Settings, number: int, earlier: list[FrozenTrial]) -> optuna.
     seed = int(stream(settings.seed, "trial", number).integers(2**32))
     study = new_study(sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=1))
     study.add_trials(earlier)
+    guess, sizes = _first_guess(settings), settings.search.size
     if number == 0:
-        study.enqueue_trial(_first_guess(settings))
+        study.enqueue_trial(guess)
+    elif number == 1 and sizes and sizes[0] < guess["size"]:
+        study.enqueue_trial(guess | {"size": sizes[0]})  # a small filter sharpens soonest
     elif not earlier:
         study.enqueue_trial(_promising(settings, number))
     trial = study.ask()
