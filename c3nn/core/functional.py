@@ -207,9 +207,8 @@ class _Moments(torch.autograd.Function):
         if torch.is_grad_enabled() and wanted[0]:  # for a second derivative, which needs a tape
             scaled = ctx.problem.moment_maps().flatten(3).mean(dim=3) / ctx.problem.units
             inputs = ctx.saved_tensors[: sum(wanted)]
-            return *torch.autograd.grad(scaled, inputs, upstream, create_graph=True), *[None] * (
-                4 - len(inputs)
-            )
+            gradients = torch.autograd.grad(scaled, inputs, upstream, create_graph=True)
+            return *gradients, *[None] * (4 - len(inputs))
         return _Moments._first_derivatives(ctx, upstream)
 
     @staticmethod

@@ -24,10 +24,6 @@ from c3nn.seeds import stream
 STILL = 0.03
 
 
-class Diverged(InputError):
-    """The learning rate drove the parameters out of the finite numbers."""
-
-
 class PaperTrainer(Trainer):
     """Gradient descent on batches, which tuning can also `advance` by steps.
 
@@ -54,7 +50,7 @@ class PaperTrainer(Trainer):
     def _epoch(self) -> None:
         advance([self], self.step + self.steps_an_epoch)
         if self.failure:
-            raise Diverged(self.failure)
+            raise InputError(self.failure)
 
     def _loss(self, moments: Tensor, rows: np.ndarray) -> Tensor:
         logits = self.model.train().logits(moments)

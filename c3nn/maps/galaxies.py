@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat, model_validator
 from c3nn.errors import InputError
 from c3nn.schema import Strict
 
-LINEAR_K = 0.08  # h/Mpc: the waves up to this set a box's bias, and at least its longest ones
+BIAS_K = 0.08  # h/Mpc: the waves up to this set a box's bias, and at least its longest ones
 REACH = 3  # widths from a sample's redshift, within which it must find matter
 
 
@@ -54,7 +54,7 @@ def bias_exponent(bias: float, contrasts: list[np.ndarray], side: float) -> floa
     cells = len(contrasts[0])
     squares = scipy.fft.fftfreq(cells, 1 / cells) ** 2
     waves = np.sqrt(squares[:, None, None] + squares[:, None] + squares[: cells // 2 + 1])
-    long = waves <= max(LINEAR_K * side / (2 * np.pi), 2)
+    long = waves <= max(BIAS_K * side / (2 * np.pi), 2)
     smooth = [scipy.fft.irfftn(long * scipy.fft.rfftn(each), each.shape) for each in contrasts]
 
     def excess(exponent: float) -> float:
