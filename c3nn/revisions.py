@@ -5,7 +5,7 @@ resumed only under the number that began it.
 """
 
 REVISIONS = {
-    "prepare": 2,
+    "prepare": 3,
     "make_skies": 1,
     "observe": 1,
     "index": 1,

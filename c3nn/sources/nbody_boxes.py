@@ -79,7 +79,7 @@ class NBodyBoxes(ParticleRuns):
         self, ingredients: Ingredients, white: np.ndarray, linear: np.ndarray
     ) -> np.ndarray:
         from c3nn.maps.nbody.lens_planes import START
-        from c3nn.maps.nbody.particle_mesh import box_contrast
+        from c3nn.maps.nbody.mesh import box_contrast
 
         times = np.linspace(START, 1 / (1 + self.redshift), self.steps + 1)[1:]
         observe = partial(box_contrast, side=self.side)

@@ -2,14 +2,21 @@ import pytest
 import torch
 
 from c3nn.core import devices
+from c3nn.core.numba_loops import spectra
 
 
-@pytest.fixture(scope="module", params=["cpu", "cpu with the GPU's loops", "cuda"])
+@pytest.fixture(
+    scope="module",
+    params=["cpu", "cpu with the other transforms", "cpu with the GPU's loops", "cuda"],
+)
 def device(request):
     """Every test of the engine runs on each set of inner loops, and on a GPU if there is one."""
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("no GPU")
     with pytest.MonkeyPatch.context() as patch:
-        if request.param != "cpu":
+        if request.param.endswith("transforms"):
+            patch.setattr(spectra, "BY_MKL", True)
+            patch.setattr(spectra, "MKL_SIDE", 0)
+        elif request.param != "cpu":
             patch.setattr(devices, "COMPILED", False)
         yield request.param.split()[0]

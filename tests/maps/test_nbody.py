@@ -1,6 +1,12 @@
+from itertools import pairwise
+
+import jax
 import numpy as np
 import pytest
 from planted import filtered
+from pmpp.cosmology import growth
+from pmpp.initial_conditions import lpt
+from pmpp.nbody import nbody_init, nbody_step
 from scipy.ndimage import map_coordinates
 
 from c3nn.maps import stages
@@ -148,3 +154,19 @@ def test_spectra_response_and_skewness_follow_theory():
         assert (
             len(rows) and (abs(rows["ratio"] - 1) < tolerance + 2 * rows["error"].fillna(0)).all()
         )
+
+
+@pytest.mark.parametrize("side", [16, 32, 48])
+def test_the_cpus_steps_are_pmpps_own(side):
+    cosmology, times = Cosmology(), [0.3, 0.6, 0.8]
+    modes = np.fft.rfftn(3 * np.random.default_rng(0).normal(size=(16,) * 3))
+    (ours,) = particle_mesh.evolve(cosmology, modes, side, np.array(times), 1, lambda x: x)
+    with jax.enable_x64(True):
+        conf, universe = particle_mesh._universe(cosmology, 16, side)
+        start = jax.numpy.asarray(modes / growth(1.0, universe, conf), "complex64")
+        particles = nbody_init(0.1, lpt(start, universe, conf), universe, conf)
+        for before, after in pairwise([0.1, *times]):
+            particles = nbody_step(before, after, particles, universe, conf)
+        assert np.std(particles.disp) > 0.3
+        apart = (16 * ours - np.asarray(particles.pos()) + 8) % 16 - 8
+    assert abs(apart).max() < 1e-3

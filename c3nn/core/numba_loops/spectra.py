@@ -9,11 +9,15 @@ from numba import njit
 from numpy import ndarray
 from torch import Tensor
 
+from c3nn.core import torch_loops
 from c3nn.core.compiling import finite_kernel
 from c3nn.core.numba_loops.runs import BLOCK, clear, flat
 from c3nn.core.torch_loops import pairs_of
 
 TRANSFORMED_BYTES = 2**22
+# On Intel's processors torch's MKL goes forward in half of ducc0's time, unless planes are small.
+BY_MKL = torch.backends.mkl.is_available() and "Intel" in torch.cpu.get_capabilities()["cpu_name"]
+MKL_SIDE = 64
 CROSSED = 512  # modes in one run
 
 
@@ -23,8 +27,13 @@ def room_for_spectra(shape: tuple[int, ...], units: Tensor | ndarray) -> ndarray
 
 
 def transform(planes: ndarray, reach: tuple[int, ...], out: ndarray | None = None) -> ndarray:
-    spectra = room_for_spectra(planes.shape, planes) if out is None else out
     within = tuple(map(slice, reach[:-1]))
+    if BY_MKL and min(planes.shape[3:]) >= MKL_SIDE:
+        for axis, end in enumerate(reach[:-1], start=3):
+            planes[*[slice(None)] * axis, end:] = 0
+        given = None if out is None else torch.from_numpy(out)
+        return torch_loops.transform(torch.from_numpy(planes), reach, given).contiguous().numpy()
+    spectra = room_for_spectra(planes.shape, planes) if out is None else out
     for source, target in _batches(planes, spectra):
         fft.r2c(source[:, *within], (-1,), out=target[:, *within])
         for axis in range(len(within), 0, -1):  # lines of zeros are left out

@@ -88,20 +88,28 @@ def add_plane(
     A pixel is so many `cells` wide. A patch's four `draws`, from 0 to 1, choose one of the
     `slabs`, turn it, and shift it along each axis.
     """
-    side, length, row = kappa.shape[2], slabs.shape[1], np.empty(kappa.shape[3], np.float32)
+    side, length = kappa.shape[2], slabs.shape[1]
+    cell, share = np.empty((4, side), np.uint32), np.empty((2, side), np.float32)
+    row = np.empty(side, np.float32)
     for patch in range(len(kappa)):
         choice, turn, down, across = draws[patch]
         slab = slabs[int(choice * len(slabs))]
         cos, sin = cells * np.cos(2 * np.pi * turn), cells * np.sin(2 * np.pi * turn)
         for y in range(side):
+            # Where each pixel falls is found first, in loops that vectorise.
+            starts = (down * length + cos * y, sin), (across * length - sin * y, cos)
+            for axis, (start, step) in enumerate(starts):
+                for x in range(side):
+                    place = start + step * x
+                    place -= length * np.floor(place / length)
+                    below = min(np.int32(place), length - 1)
+                    share[axis, x], cell[axis, x] = place - below, below
+                    cell[axis + 2, x] = below + 1 if below + 1 < length else 0
             for x in range(side):
-                u, v = down * length + cos * y + sin * x, across * length + cos * x - sin * y
-                u, v = u - length * np.floor(u / length), v - length * np.floor(v / length)
-                i, j = min(int(u), length - 1), min(int(v), length - 1)
-                below, right = i + 1 if i + 1 < length else 0, j + 1 if j + 1 < length else 0
-                upper = slab[i, j] + (v - j) * (slab[i, right] - slab[i, j])
-                lower = slab[below, j] + (v - j) * (slab[below, right] - slab[below, j])
-                row[x] = upper + (u - i) * (lower - upper)
+                i, j, under, right = cell[0, x], cell[1, x], cell[2, x], cell[3, x]
+                upper = slab[i, j] + share[1, x] * (slab[i, right] - slab[i, j])
+                lower = slab[under, j] + share[1, x] * (slab[under, right] - slab[under, j])
+                row[x] = upper + share[0, x] * (lower - upper)
             for k in range(len(weights)):
                 for x in range(side):
                     kappa[patch, k, y, x] += weights[k] * row[x]

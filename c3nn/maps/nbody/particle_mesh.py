@@ -3,8 +3,8 @@
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cache, partial
-from itertools import pairwise, product
+from functools import cache
+from itertools import pairwise
 
 import jax
 import jax.numpy as jnp
@@ -12,11 +12,13 @@ import numpy as np
 import pmpp
 from pmpp import cosmology as pmpp_cosmology
 from pmpp.initial_conditions import lpt
-from pmpp.nbody import Particles, nbody_init, nbody_step
+from pmpp.nbody import Particles, nbody_init
+from pmpp.nbody.integrator import drift, kick
 
 from c3nn.errors import InputError
 from c3nn.maps.cosmology import Cosmology
 from c3nn.maps.nbody.lens_planes import START
+from c3nn.maps.nbody.mesh import pull
 
 
 def on_device(gpu: bool) -> AbstractContextManager:
@@ -39,7 +41,7 @@ def evolve[Seen](
     mesh: int,
     times: np.ndarray,
     snapshots: int,
-    observe: Callable[[jax.Array], Seen],
+    observe: Callable[[np.ndarray], Seen],
 ) -> list[Seen]:
     """What `observe` makes of the positions (particles, 3), in units of the box's side.
 
@@ -50,26 +52,32 @@ def evolve[Seen](
         conf, universe = _universe(cosmology, len(modes), mesh)
         today = float(pmpp_cosmology.growth(1.0, universe, conf))
         particles = lpt(jnp.asarray(modes / today, jnp.complex64), universe, conf)
-        particles, seen = _start(START, particles, universe, conf), []
+        on_cpu = all(device.platform == "cpu" for device in particles.disp.devices())
+        positions, kicked, seen = np.asarray(_positions(particles)), START, []
         for step, (before, after) in enumerate(pairwise([START, *map(float, times)])):
-            particles = nbody_step(before, after, particles, universe, conf)
+            if on_cpu:  # several times faster than pmpp's own force
+                force = pull(positions, len(modes), mesh) * np.float32(1.5 * cosmology.omega_m)
+                particles = particles.replace(acc=jnp.asarray(force))
+            else:
+                particles = _with_force(before, particles, universe, conf)
+            particles = _leap(kicked, before, after, particles, universe, conf)
+            positions, kicked = np.asarray(_positions(particles)), (before + after) / 2
             if step >= len(times) - snapshots:
-                seen.append(observe(_positions(particles)))
+                seen.append(observe(positions))
     return seen
 
 
-def slab_contrasts(positions: jax.Array, slabs: int, side: int) -> np.ndarray:
-    """δ in each of `slabs` along each axis, by cloud in cell: (3 slabs, side, side)."""
-    counts = [_deposit(jnp.roll(positions, -axis, 1), (slabs, side, side), 1) for axis in range(3)]
-    return np.concatenate(counts) * np.float32(slabs * side**2 / len(positions)) - 1
+_with_force = jax.jit(nbody_init)
 
 
-def box_contrast(positions: jax.Array, side: int) -> np.ndarray:
-    """δ on a cube of this `side`, by cloud in cell."""
-    return np.asarray(_deposit(positions, (side,) * 3, 0)) * (side**3 / len(positions)) - 1
-
-
-_start = jax.jit(nbody_init)
+@jax.jit
+def _leap(
+    kicked: float, before: float, after: float, particles: Particles, universe: object, conf: object
+) -> Particles:
+    """Kick from where the velocities are to the middle of a step, and drift across it."""
+    middle = (before + after) / 2
+    particles = kick(before, kicked, middle, particles, universe, conf)
+    return drift(middle, before, after, particles, universe, conf)
 
 
 @cache
@@ -93,15 +101,3 @@ def _universe(own: Cosmology, particles: int, mesh: int) -> tuple[pmpp.Configura
 @jax.jit
 def _positions(particles: Particles) -> jax.Array:
     return particles.pos(jnp.float32) / particles.conf.box_size[0]
-
-
-@partial(jax.jit, static_argnums=(1, 2))
-def _deposit(positions: jax.Array, shape: tuple[int, ...], sharp: int) -> jax.Array:
-    """Counts on a periodic grid. Along the first `sharp` axes a particle is in one cell."""
-    places = positions * jnp.array(shape, jnp.float32)
-    cells, counts = jnp.floor(places).astype(jnp.int32), jnp.zeros(shape, jnp.float32)
-    for corner in product(*[(0,)] * sharp, *[(0, 1)] * (3 - sharp)):
-        near = cells + jnp.array(corner, jnp.int32)
-        share = (1 - abs(places - near.astype(jnp.float32)))[:, sharp:].prod(axis=1)
-        counts = counts.at[*(near % jnp.array(shape, jnp.int32)).T].add(share)
-    return counts

@@ -13,8 +13,9 @@ from scipy import fft
 
 from c3nn.maps import born
 from c3nn.maps.galaxies import GalaxyBin
-from c3nn.maps.nbody import lens_planes, particle_mesh
+from c3nn.maps.nbody import lens_planes
 from c3nn.maps.nbody.lens_planes import SLABS, Box, cloud_window, redshift, wavenumbers
+from c3nn.maps.nbody.mesh import box_contrast, slab_contrasts
 from c3nn.maps.nbody.periodic_box import LINEAR_K, Gravity
 from c3nn.maps.nbody.skewness import RADII, box_skewness, perturbative_skewness
 from c3nn.maps.spectra import matter_power
@@ -123,7 +124,7 @@ class Simulation(Gravity):
 
     def _slabs(self, positions: Any, count: int = SLABS) -> np.ndarray:
         """The slabs' transforms. A slab's mean is not seen, as a sky's is not."""
-        spectra = fft.rfft2(particle_mesh.slab_contrasts(positions, count, FINER * self.particles))
+        spectra = fft.rfft2(slab_contrasts(positions, count, FINER * self.particles))
         spectra[:, 0, 0] = 0
         return spectra
 
@@ -139,7 +140,7 @@ class Simulation(Gravity):
             return unit * np.mean(abs(slabs) ** 2, axis=(0, 1)), positions
 
         powers, positions = zip(*self._run(box, white, linear, observe), strict=True)
-        contrast = particle_mesh.box_contrast(positions[-1], self.particles)
+        contrast = box_contrast(positions[-1], self.particles)
         return [np.array(powers), box_skewness(contrast, box.side)]
 
 
