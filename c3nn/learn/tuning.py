@@ -6,6 +6,7 @@ sample they are rehearsals, with thinner batches. The best rehearsal then meets 
 a final on all the maps.
 """
 
+import logging
 from collections.abc import Iterator
 from itertools import batched
 from pathlib import Path
@@ -26,6 +27,7 @@ from c3nn.learn.trainer import load_trainers, new_model, save_trainers
 from c3nn.learn.trial_draws import chosen, draw
 from c3nn.learn.workspace import Workspace
 
+LOG = logging.getLogger("c3nn")
 COHORT = 10  # trials that are drawn, and trained, together
 REHEARSED_MAPS, THINNEST_BATCH = 800, 16  # the fewest in an epoch, and in a step
 FEWEST_SCORED = 512  # maps to which a head is fitted
@@ -53,8 +55,9 @@ def run_trials(
         trials = [draw(settings, number, earlier) for number in numbers]
         choices = [chosen(settings, trial.params) for trial in trials]
         cohort = _trainers(sample, settings, workspace, choices, thinning)
+        results = _finish(cohort, workspace.cohort(choices, thinning))
         for number, trial, choice, training, notes in zip(
-            numbers, trials, choices, cohort, _finish(cohort), strict=True
+            numbers, trials, choices, cohort, results, strict=True
         ):
             if number in finished:
                 continue
@@ -92,7 +95,7 @@ def decide(sample: Sample, settings: Settings, workspace: Workspace) -> tuple[Ch
         choices = [chosen(settings, trials.loc[row].to_dict()) for row in finalists]
         cohort = _trainers(sample, settings, workspace, choices, thinning=1)
         trials.loc[ranked, "state"], trials["reason"] = "pruned", trials["reason"].astype(object)
-        results = _finish(cohort, workspace.final(choices))
+        results = _finish(cohort, workspace.cohort(choices, thinning=1))
         for row, choice, training, notes in zip(finalists, choices, cohort, results, strict=True):
             save_trainers([training], workspace.trial_end(*choice))
             trials.loc[row, ["state", *notes]] = [
@@ -146,16 +149,17 @@ def _trainers(
     ]
 
 
-def _finish(cohort: list[PaperTrainer], checkpoint: Path | None = None) -> list[dict[str, Any]]:
-    """Train to the end, resuming from and saving to any `checkpoint`, and note how each did."""
-    if checkpoint and checkpoint.exists():
+def _finish(cohort: list[PaperTrainer], checkpoint: Path) -> list[dict[str, Any]]:
+    """Train to the end, resuming from and saving to `checkpoint`, and note how each did."""
+    if checkpoint.exists():
         load_trainers(cohort, checkpoint)
     steps = cohort[0].steps_an_epoch
     for epoch in trange(cohort[0].settings.epochs, desc="epochs", leave=False, disable=None):
         if any(each.step < (epoch + 1) * steps and not each.finished for each in cohort):
             advance(cohort, (epoch + 1) * steps)
-            if checkpoint:
-                save_trainers(cohort, checkpoint)
+            save_trainers(cohort, checkpoint)
+            going = sum(not each.finished for each in cohort)
+            LOG.info("epoch %d: %d of %d trials go on", epoch + 1, going, len(cohort))
     sound = [each for each in cohort if not each.failure]
     scored = scores(sound)
     return [

@@ -31,9 +31,9 @@ class Workspace:
         """Where a complete trial's training is saved."""
         return self._file("trial", "safetensors", "tune", model, hyperparameters)
 
-    def final(self, finalists: Sequence[tuple[Architecture, Hyperparameters]]) -> Path:
-        """Where the tuning's final is saved after each epoch."""
-        return self._file("checkpoint", "safetensors", "tune", *finalists)
+    def cohort(self, trials: Sequence[tuple[Architecture, Hyperparameters]], thinning: int) -> Path:
+        """Where trials that are trained together are saved after each epoch."""
+        return self._file("checkpoint", "safetensors", "tune", thinning, *trials)
 
     def checkpoint(self, model: Architecture, hyperparameters: Hyperparameters | None) -> Path:
         """Where round one is saved after each epoch."""

@@ -169,6 +169,17 @@ def test_the_best_rehearsal_meets_the_first_guess_in_a_final_that_resumes(rehear
         assert learn(CLASSES, settings, tmp_path / "b").summary == unbroken.summary
 
 
+def test_a_cohort_of_rehearsals_resumes_at_the_epoch(rehearsed, tmp_path, monkeypatch):
+    settings = quick(trials=2)
+    unbroken = trials_of(settings, tmp_path / "unbroken")
+    kill_at(monkeypatch, PaperTrainer, "_descend", 14)  # in the last epoch
+    with pytest.raises(KeyboardInterrupt):
+        trials_of(settings, tmp_path)
+    kill_at(monkeypatch, PaperTrainer, "_descend", 7)
+    resumed = trials_of(settings, tmp_path)
+    pd.testing.assert_frame_equal(resumed, unbroken, check_exact=True)
+
+
 def test_the_first_trials_try_every_order_and_later_ones_learn_from_them(tmp_path):
     settings = quick(trials=14, epochs=1, search={"order": (2, 5)})
     trials = trials_of(settings, tmp_path)
