@@ -53,17 +53,19 @@ def evolve[Seen](
         today = float(pmpp_cosmology.growth(1.0, universe, conf))
         particles = lpt(jnp.asarray(modes / today, jnp.complex64), universe, conf)
         on_cpu = all(device.platform == "cpu" for device in particles.disp.devices())
-        positions, kicked, seen = np.asarray(_positions(particles)), START, []
+        positions, kicked, seen = _positions(particles), START, []
         for step, (before, after) in enumerate(pairwise([START, *map(float, times)])):
             if on_cpu:  # several times faster than pmpp's own force
-                force = pull(positions, len(modes), mesh) * np.float32(1.5 * cosmology.omega_m)
+                force = pull(np.asarray(positions), len(modes), mesh)
+                force *= 1.5 * cosmology.omega_m
                 particles = particles.replace(acc=jnp.asarray(force))
             else:
                 particles = _with_force(before, particles, universe, conf)
-            particles = _leap(kicked, before, after, particles, universe, conf)
-            positions, kicked = np.asarray(_positions(particles)), (before + after) / 2
+            middle = (before + after) / 2
+            particles = _leap(kicked, (before, middle, after), particles, universe, conf)
+            positions, kicked = _positions(particles), middle
             if step >= len(times) - snapshots:
-                seen.append(observe(positions))
+                seen.append(observe(np.asarray(positions)))
     return seen
 
 
@@ -72,10 +74,14 @@ _with_force = jax.jit(nbody_init)
 
 @jax.jit
 def _leap(
-    kicked: float, before: float, after: float, particles: Particles, universe: object, conf: object
+    kicked: float,
+    step: tuple[float, float, float],
+    particles: Particles,
+    universe: object,
+    conf: object,
 ) -> Particles:
     """Kick from where the velocities are to the middle of a step, and drift across it."""
-    middle = (before + after) / 2
+    before, middle, after = step
     particles = kick(before, kicked, middle, particles, universe, conf)
     return drift(middle, before, after, particles, universe, conf)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import fft
@@ -41,7 +40,7 @@ class Gravity:
         linear: np.ndarray,
         times: np.ndarray,
         snapshots: int,
-        observe: Callable[[Any], Seen],
+        observe: Callable[[np.ndarray], Seen],
     ) -> list[Seen]:
         """`particle_mesh.evolve`, for a box of this `side` whose `linear` power shapes `white`."""
         axis = (2 * np.pi * fft.fftfreq(self.particles, side / self.particles)) ** 2

@@ -6,7 +6,6 @@ A particle mesh lacks power near its cells' size. Each plane is therefore multip
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import fft
@@ -117,12 +116,12 @@ class Simulation(Gravity):
         return total
 
     def _run[Seen](
-        self, box: Box, white: np.ndarray, linear: np.ndarray, observe: Callable[[Any], Seen]
+        self, box: Box, white: np.ndarray, linear: np.ndarray, observe: Callable[[np.ndarray], Seen]
     ) -> list[Seen]:
         times, snapshots = box.times(self.cosmology), len(box.snapshot_distances)
         return self.run(box.side, white, linear, times, snapshots, observe)
 
-    def _slabs(self, positions: Any, count: int = SLABS) -> np.ndarray:
+    def _slabs(self, positions: np.ndarray, count: int = SLABS) -> np.ndarray:
         """The slabs' transforms. A slab's mean is not seen, as a sky's is not."""
         spectra = fft.rfft2(slab_contrasts(positions, count, FINER * self.particles))
         spectra[:, 0, 0] = 0
@@ -133,7 +132,7 @@ class Simulation(Gravity):
         cells = FINER * self.particles
         unit = box.side**2 * box.thickness / cells**4 / cloud_window(cells) ** 2
 
-        def observe(positions: Any) -> tuple[np.ndarray, Any]:
+        def observe(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             thin = self._slabs(positions, OFFSETS * SLABS)
             thin = thin.reshape(3, -1, *thin.shape[1:])
             slabs = sum(np.roll(thin, offset, axis=1) for offset in range(OFFSETS)) / OFFSETS
