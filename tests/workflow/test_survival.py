@@ -53,8 +53,9 @@ def moment(seed, project, unbroken):
         lines = random.integers(1, len(journal_lines(unbroken)))
         return lambda: len(journal_lines(project)) >= lines, random.uniform(0, 0.05)
     if seed % 4 == 2:
-        trained = project.folder / TRAINED
-        return lambda: checkpoints(project) or trained.exists(), random.uniform(0, 0.05)
+        saved = 1 + seed // 4 % 2  # the trials' checkpoint, or the next
+        trained, delay = project.folder / TRAINED, random.uniform(0, 0.05)
+        return lambda: len(checkpoints(project)) >= saved or trained.exists(), delay
     making_maps = seed % 4 == 0
     jobs = [job for job in timings(unbroken) if (job.parts[0] in SHARD_RULES) == making_maps]
     jobs = [job for job in jobs if job.stem != "report_scale"]  # the kill could come too late
