@@ -91,7 +91,7 @@ def add_plane(
     side, length = kappa.shape[2], slabs.shape[1]
     cell, share = np.empty((4, side), np.uint32), np.empty((2, side), np.float32)
     row = np.empty(side, np.float32)
-    for patch in range(len(kappa)):
+    for patch in np.argsort(draws[:, 0]):  # slab by slab, so that each stays in the cache
         choice, turn, down, across = draws[patch]
         slab = slabs[int(choice * len(slabs))]
         cos, sin = cells * np.cos(2 * np.pi * turn), cells * np.sin(2 * np.pi * turn)
