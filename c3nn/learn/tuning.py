@@ -9,7 +9,6 @@ a final on all the maps.
 import logging
 from collections.abc import Iterator
 from itertools import batched
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -54,10 +53,9 @@ def run_trials(
         earlier = [trial for number, trial in finished.items() if number < numbers[0] - worker]
         trials = [draw(settings, number, earlier) for number in numbers]
         choices = [chosen(settings, trial.params) for trial in trials]
-        cohort = _trainers(sample, settings, workspace, choices, thinning)
-        results = _finish(cohort, workspace.cohort(choices, thinning))
-        for number, trial, choice, training, notes in zip(
-            numbers, trials, choices, cohort, results, strict=True
+        ends = _train_cohort(sample, settings, workspace, choices, thinning)
+        for number, trial, choice, (training, notes) in zip(
+            numbers, trials, choices, ends, strict=True
         ):
             if number in finished:
                 continue
@@ -93,10 +91,9 @@ def decide(sample: Sample, settings: Settings, workspace: Workspace) -> tuple[Ch
         challenger = [row for row in ranked if row][:1]
         finalists = [0] * (0 in ranked) + challenger
         choices = [chosen(settings, trials.loc[row].to_dict()) for row in finalists]
-        cohort = _trainers(sample, settings, workspace, choices, thinning=1)
         trials.loc[ranked, "state"], trials["reason"] = "pruned", trials["reason"].astype(object)
-        results = _finish(cohort, workspace.cohort(choices, thinning=1))
-        for row, choice, training, notes in zip(finalists, choices, cohort, results, strict=True):
+        ends = _train_cohort(sample, settings, workspace, choices, thinning=1)
+        for row, choice, (training, notes) in zip(finalists, choices, ends, strict=True):
             save_trainers([training], workspace.trial_end(*choice))
             trials.loc[row, ["state", *notes]] = [
                 "failed" if training.failure else "complete",
@@ -134,10 +131,11 @@ def _ranked(trials: pd.DataFrame) -> list[int]:
     return complete.sort_values("validation_loss", kind="stable").index.tolist()
 
 
-def _trainers(
+def _train_cohort(
     sample: Sample, settings: Settings, workspace: Workspace, choices: list[Choice], thinning: int
-) -> list[PaperTrainer]:
-    return [
+) -> list[tuple[PaperTrainer, dict[str, Any]]]:
+    """Each choice's training, resumed and taken to its end, with notes on how it did."""
+    cohort = [
         PaperTrainer(
             sample,
             new_model(sample, model, settings.seed, workspace.basis),
@@ -147,22 +145,19 @@ def _trainers(
         )
         for model, own in choices
     ]
-
-
-def _finish(cohort: list[PaperTrainer], checkpoint: Path) -> list[dict[str, Any]]:
-    """Train to the end, resuming from and saving to `checkpoint`, and note how each did."""
+    checkpoint = workspace.cohort(choices, thinning)
     if checkpoint.exists():
         load_trainers(cohort, checkpoint)
     steps = cohort[0].steps_an_epoch
-    for epoch in trange(cohort[0].settings.epochs, desc="epochs", leave=False, disable=None):
+    for epoch in trange(settings.epochs, desc="epochs", leave=False, disable=None):
         if any(each.step < (epoch + 1) * steps and not each.finished for each in cohort):
             advance(cohort, (epoch + 1) * steps)
             save_trainers(cohort, checkpoint)
             going = sum(not each.finished for each in cohort)
             LOG.info("epoch %d: %d of %d trials go on", epoch + 1, going, len(cohort))
-    sound = [each for each in cohort if not each.failure]
-    scored = scores(sound)
+    scored = scores([each for each in cohort if not each.failure])
+    verdicts = ({"reason": each.failure} if each.failure else next(scored) for each in cohort)
     return [
-        ({"reason": each.failure} if each.failure else next(scored)) | {"epochs": len(each.history)}
-        for each in cohort
+        (each, verdict | {"epochs": len(each.history)})
+        for each, verdict in zip(cohort, verdicts, strict=True)
     ]
