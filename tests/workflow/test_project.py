@@ -98,3 +98,13 @@ def test_provenance_finds_the_seeds_versions_and_commit():
     if (REPOSITORY / ".git").exists():
         head = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=REPOSITORY, text=True)
         assert provenance["commit"].removesuffix("-dirty") == head.strip()
+
+
+@pytest.mark.parametrize("limit", [[], ["--max-jobs-per-timespan", "1/1s"]])
+def test_the_scheduler_sleeps_while_jobs_run_unless_the_user_limits_them(tmp_path, limit):
+    project = Project(tmp_path)
+    with (tmp_path / "Snakefile").open("a") as snakefile:
+        snakefile.write('rule nap:\n    output: touch("{n}.nap")\n    shell: "sleep 1.2"\n')
+    printed = project.run("0.nap", "1.nap", "2.nap", "--cores", 1, "--verbose", *limit)
+    passes = printed.count("Ready jobs:")
+    assert passes > 3 if limit else passes == 3

@@ -48,6 +48,14 @@ if CONFIG.cluster.gpu:
         workflow.register_resource("gpu", 1)
 
 
+onstart:
+    # Under a rate limit, each job that ends leaves Snakemake 9.27's scheduler waking once more a
+    # second, which took a quarter of a core after 60 jobs. Its default limit is never reached here.
+    limit = workflow.scheduling_settings.max_jobs_per_timespan
+    if limit and limit.max_jobs >= 100 * limit.timespan:
+        workflow.scheduler.job_rate_limiter = None
+
+
 wildcard_constraints:
     source="|".join(map(re.escape, CONFIG.sources)),
     dataset="|".join(map(re.escape, CONFIG.datasets)),
