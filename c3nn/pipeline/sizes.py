@@ -9,7 +9,7 @@ _MINUTES_PER_GIGAPIXEL = 0.5
 # A trial is a rehearsal, or its sample is small.
 _EPOCHS_PER_TRIAL = 5
 # Few queues grant a longer job, and one that runs out resumes on its retry.
-_LONGEST_MINUTES = 480
+LONGEST_MINUTES = 480
 
 
 def learning_mb(config: Config, name: str) -> int:
@@ -30,7 +30,7 @@ def inference_mb(config: Config, name: str) -> int:
 def inference_minutes(config: Config, name: str) -> int:
     """The longest job trains the CNN once for each fold."""
     maps, pixels = _maps_and_pixels(config, config.inferences[name].dataset)
-    return min(20 + ceil(_MINUTES_PER_GIGAPIXEL * 20 * maps * pixels / 1e9), _LONGEST_MINUTES)
+    return min(20 + ceil(_MINUTES_PER_GIGAPIXEL * 20 * maps * pixels / 1e9), LONGEST_MINUTES)
 
 
 def _ladder_mb(config: Config, datasets: tuple[str, ...]) -> int:
@@ -58,7 +58,7 @@ def _minutes(config: Config, name: str, epochs: int) -> int:
     filters = max(experiment.search.filters or [experiment.model.filters])
     sizes = [_maps_and_pixels(config, dataset) for dataset in experiment.classes]
     work = sum(maps * pixels for maps, pixels in sizes) * epochs * filters * (order / 4) ** 1.5
-    return min(10 + ceil(_MINUTES_PER_GIGAPIXEL * work / 1e9), _LONGEST_MINUTES)
+    return min(10 + ceil(_MINUTES_PER_GIGAPIXEL * work / 1e9), LONGEST_MINUTES)
 
 
 def _maps_and_pixels(config: Config, dataset: str) -> tuple[float, int]:

@@ -108,3 +108,13 @@ def test_the_scheduler_sleeps_while_jobs_run_unless_the_user_limits_them(tmp_pat
     printed = project.run("0.nap", "1.nap", "2.nap", "--cores", 1, "--verbose", *limit)
     passes = printed.count("Ready jobs:")
     assert passes > 3 if limit else passes == 3
+
+
+@pytest.mark.slow
+def test_the_maps_are_made_first_and_then_the_longest_search_starts(tmp_path):
+    project = Project(tmp_path, only=["gaussian", "w0_fwhm40", "w0_tuned_filters"])
+    project.pretend_finished()
+    printed = project.run("all", "--touch", "--forceall", "--cores", 1, "--scheduler", "greedy")
+    jobs = re.findall(r"^localrule (index|tune):\n(?:.+\n)*? +wildcards: \w+=(\w+)", printed, re.M)
+    assert [rule for rule, _ in jobs] == 6 * ["index"] + 3 * ["tune"]
+    assert jobs[6] == ("tune", "w0_tuned_filters")

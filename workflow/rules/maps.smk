@@ -5,6 +5,8 @@ MAP_JOB = {
     "mem_mb": growing(lambda wildcards: recipe(wildcards).source.resources().memory_mb),
     "runtime": growing(lambda wildcards: recipe(wildcards).source.resources().minutes),
 }
+# Otherwise short experiments would take every core while the longest still waited for its maps.
+BEFORE_TUNING = sizes.LONGEST_MINUTES + 1
 
 
 def takes_gpu(wildcards):
@@ -25,6 +27,7 @@ rule prepare:
         f"{LOGS}/prepare/{{source}}.log",
     benchmark:
         f"{BENCHMARKS}/prepare/{{source}}.tsv"
+    priority: BEFORE_TUNING
     conda:
         "../../envs/c3nn.yaml"
     threads: 1
@@ -46,6 +49,7 @@ rule make_skies:
         f"{LOGS}/make_skies/{{source}}/{{shard}}.log",
     benchmark:
         f"{BENCHMARKS}/make_skies/{{source}}/{{shard}}.tsv"
+    priority: BEFORE_TUNING
     group:
         lambda wildcards: None if takes_gpu(wildcards) else "shard"
     conda:
@@ -70,6 +74,7 @@ rule observe:
         f"{LOGS}/observe/{{dataset}}/{{shard}}.log",
     benchmark:
         f"{BENCHMARKS}/observe/{{dataset}}/{{shard}}.tsv"
+    priority: BEFORE_TUNING
     group:
         "shard"
     conda:
@@ -95,6 +100,7 @@ rule index:
         f"{LOGS}/index/{{dataset}}.log",
     benchmark:
         f"{BENCHMARKS}/index/{{dataset}}.tsv"
+    priority: BEFORE_TUNING
     localrule: True
     conda:
         "../../envs/c3nn.yaml"
