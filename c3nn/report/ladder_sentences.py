@@ -33,9 +33,11 @@ def ladder_finding(summary: Summary) -> str:
                 f"There are too few groups to tell whether {differ}: on "
                 f"{groups}, the test accuracy is {total}. More independent simulations would help."
             )
+        # A ladder that found nothing to use has a narrow interval, however few the groups.
+        doubt = f" It may have had too few groups: it was tested on {groups}."
         return (
             f"The ladder does not separate {classes} beyond chance, up to order "
-            f"{top['order']}: its test accuracy is {total}."
+            f"{top['order']}: its test accuracy is {total}.{doubt * (groups < TOO_FEW_GROUPS)}"
         )
 
     said = []

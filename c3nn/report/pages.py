@@ -11,6 +11,7 @@ import pandas as pd
 
 from c3nn.files import whole
 from c3nn.interpret.configurations import SHAPES
+from c3nn.learn.ladder.verdicts import LEAST_GAIN
 from c3nn.report import summary_tables
 from c3nn.report.clouds import FEWEST_FOR_CONTOURS
 from c3nn.report.experiment import Experiment, Summary, has_intervals
@@ -86,7 +87,7 @@ def write_page(path: Path, template: str, **values: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["fewest_for_contours"] = FEWEST_FOR_CONTOURS
+    environment.globals.update(fewest_for_contours=FEWEST_FOR_CONTOURS, least_gain=LEAST_GAIN)
     environment.filters.update(cells=_cells, embedded=_embedded)
     with whole(path) as partial:
         page = environment.get_template(template).render(shapes=SHAPES, **values)

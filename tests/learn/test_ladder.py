@@ -118,6 +118,16 @@ def test_a_variance_that_only_scatters_more_is_not_order_two(rng):
     assert 2 not in adding(ladder_of(field(rng, 300), amplitude * field(rng, 300)))
 
 
+@pytest.mark.parametrize("seed", [0, 2, 4])
+def test_a_variance_that_scatters_more_leaves_the_gain_of_order_three(seed):
+    rng, model = np.random.default_rng(seed), {"size": 7, "order": 3}
+    first, second = field(rng, 300, 16), field(rng, 300, 16, skewness=0.4)
+    amplitude = np.exp(rng.normal(-0.25, 0.5, (300, 1, 1, 1)))
+    *_, two, three = ladder_of(first, amplitude * second, model=model).ladder.findings["orders"]
+    assert three["adds"] and not two["adds"]
+    assert three["gain"] == pytest.approx(three["accuracy"] - 0.5, abs=0.02)
+
+
 def test_rounding_is_no_signal(rng):
     first, second = (field(rng, power=smooth(3)) for _ in range(2))
     for coarse in (second.astype(np.float16), np.rint(second / 1e-4) * 1e-4):

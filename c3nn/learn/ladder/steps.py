@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 import torch
@@ -12,12 +13,13 @@ from c3nn.learn.head import Head
 from c3nn.learn.intervals import Bootstrap
 from c3nn.learn.ladder.features import Block
 from c3nn.learn.ladder.ridge import Ridge, extend, fold_products
-from c3nn.learn.likelihood import balance
+from c3nn.learn.likelihood import LEAST_ERROR, balance
 from c3nn.learn.sample import Sample
 from c3nn.learn.settings import Settings
 from c3nn.learn.splits import TEST_FOLD
 
 LEAST_SCATTER = 1e-5  # features are of order 1, so one that varies less is constant
+LEAST_EVIDENCE = 3.0  # nats over all held-out maps: odds of 20 to 1
 
 
 @dataclass(frozen=True)
@@ -91,18 +93,24 @@ class StepFitter:
             Ridge.constant([p for p in products.values() if p is not own], own, len(self.targets.T))
             for own in products.values()
         ]
+        folds = [*products]
         for order in range(1, self.settings.model.order + 1):
-            blocks = {block: at for block, at in self.columns.items() if block.order == order}
-            if order == 2:
-                linear = [blocks.pop(block) for block in list(blocks) if block.linear]
-                if weak := self._unless_powers_differ(fits, linear, [*products]):
-                    yield (fits := weak)
-                    continue
-                # Where a map's power follows its mean, knowing the mean makes the power tell more.
-                blocks[Block(1, "means")] = self.columns[Block(1, "means")]
-            for columns in blocks.values():
-                fits = extend(fits, columns)
+            higher = self._with_order(fits, order, folds)
+            # Means and powers can be skewed, and more so in one class. The sign of a slope that is
+            # mere noise would then move the accuracy by ten points, and the next order's gain too.
+            if order > 2 or self._evidence(fits, higher, folds) > LEAST_EVIDENCE:
+                fits = higher
             yield fits
+
+    def _with_order(self, fits: list[Ridge], order: int, folds: list[int]) -> list[Ridge]:
+        blocks = {block: at for block, at in self.columns.items() if block.order == order}
+        if order == 2:
+            linear = [blocks.pop(block) for block in list(blocks) if block.linear]
+            if weak := self._unless_powers_differ(fits, linear, folds):
+                return weak
+            # Where a map's power follows its mean, knowing the mean makes the power tell more.
+            blocks[Block(1, "means")] = self.columns[Block(1, "means")]
+        return reduce(extend, blocks.values(), fits)
 
     def _unless_powers_differ(
         self, fits: list[Ridge], linear: list[slice], folds: list[int]
@@ -114,17 +122,23 @@ class StepFitter:
         """
         rows = np.isin(self.folds, folds)
         bootstrap = Bootstrap(self.sample.labels[rows], self.sample.groups[rows], self.settings)
-
-        def errors(fits: list[Ridge]) -> np.ndarray:
-            scores = self._held_out(dict(zip(folds, fits, strict=True)))
-            return ((scores - self.targets)[rows] ** 2).sum(axis=1)
-
-        before = errors(fits)
+        before = self._errors(fits, folds)
         for columns in linear:
             fits = extend(fits, columns)
-            if bootstrap.is_positive(before - errors(fits)):
+            if bootstrap.is_positive(before - self._errors(fits, folds)):
                 return None
         return fits
+
+    def _evidence(self, lower: list[Ridge], higher: list[Ridge], folds: list[int]) -> float:
+        """The log likelihood ratio of `higher` to `lower`, for independent Gaussian errors."""
+        weights = self.weights[np.isin(self.folds, folds)]
+        before, after = (weights @ self._errors(fits, folds) for fits in (lower, higher))
+        return len(weights) * len(self.targets.T) / 2 * np.log(before / max(after, LEAST_ERROR))
+
+    def _errors(self, fits: list[Ridge], folds: list[int]) -> np.ndarray:
+        """The squared error of each map in these `folds`, under the fit that lacks it."""
+        scores = self._held_out(dict(zip(folds, fits, strict=True)))
+        return ((scores - self.targets)[np.isin(self.folds, folds)] ** 2).sum(axis=1)
 
     def _scores(self, rows: np.ndarray, coefficients: torch.Tensor) -> np.ndarray:
         design = torch.from_numpy(self.design)[:, : len(coefficients)]
