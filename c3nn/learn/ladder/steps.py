@@ -93,24 +93,31 @@ class StepFitter:
             Ridge.constant([p for p in products.values() if p is not own], own, len(self.targets.T))
             for own in products.values()
         ]
-        folds = [*products]
         for order in range(1, self.settings.model.order + 1):
-            higher = self._with_order(fits, order, folds)
-            # Means and powers can be skewed, and more so in one class. The sign of a slope that is
-            # mere noise would then move the accuracy by ten points, and the next order's gain too.
-            if order > 2 or self._evidence(fits, higher, folds) > LEAST_EVIDENCE:
-                fits = higher
+            blocks = {block: at for block, at in self.columns.items() if block.order == order}
+            if order == 2:
+                fits = self._with_powers(fits, blocks, [*products])
+            else:
+                fits = reduce(extend, blocks.values(), fits)
             yield fits
 
-    def _with_order(self, fits: list[Ridge], order: int, folds: list[int]) -> list[Ridge]:
-        blocks = {block: at for block, at in self.columns.items() if block.order == order}
-        if order == 2:
-            linear = [blocks.pop(block) for block in list(blocks) if block.linear]
-            if weak := self._unless_powers_differ(fits, linear, folds):
-                return weak
+    def _with_powers(
+        self, fits: list[Ridge], blocks: dict[Block, slice], folds: list[int]
+    ) -> list[Ridge]:
+        """The `fits` with order 2's `blocks`: as logarithms, as they are, or not at all."""
+        linear = [at for block, at in blocks.items() if block.linear]
+        logarithms = [at for block, at in blocks.items() if not block.linear]
+        if not (weak := self._unless_powers_differ(fits, linear, folds)):
             # Where a map's power follows its mean, knowing the mean makes the power tell more.
-            blocks[Block(1, "means")] = self.columns[Block(1, "means")]
-        return reduce(extend, blocks.values(), fits)
+            return reduce(extend, [*logarithms, self.columns[Block(1, "means")]], fits)
+        # Powers that only scatter more have another median. The sign of a slope that is mere noise
+        # would then move the accuracy by ten points, and the next order's gain with it.
+        only_scatter = (
+            self._evidence(fits, weak, folds)
+            < LEAST_EVIDENCE
+            < self._evidence(weak, reduce(extend, logarithms, fits), folds)
+        )
+        return fits if only_scatter else weak
 
     def _unless_powers_differ(
         self, fits: list[Ridge], linear: list[slice], folds: list[int]
